@@ -1,0 +1,382 @@
+//! Certificates: proven lower bounds on the margin near an example.
+//!
+//! [`ranges`] gives every unit an interval, [`relax`] replaces each nonlinear unit by two lines,
+//! and [`backward`] substitutes those lines back to the input. This file decides which units are
+//! worth a backward pass of their own. `docs/soundness.md` has the argument about rounding.
+
+mod affine;
+mod backward;
+mod exact;
+mod planes;
+mod ranges;
+mod relax;
+
+pub(crate) use affine::AffineModel;
+pub use planes::Floor;
+pub(crate) use planes::{Plane, Planes};
+
+use crate::margin::Score;
+use crate::model::graph::{Graph, NodeId, Op};
+use crate::model::linear::Form;
+use crate::rounding::{Interval, up};
+use crate::threat::{Domain, Neighbourhood, Norm};
+use backward::{Backward, Seed, better};
+use ranges::Ranges;
+
+/// How the ranges of hidden units are found.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Depth {
+    /// By intervals.
+    Intervals,
+    /// By intervals, then by a backward pass for each unit that is still nonlinear.
+    Backward,
+}
+
+/// What a node's place in the graph means for its ranges.
+#[derive(Clone, Default)]
+struct Role {
+    /// Each unit depends on one feature.
+    pointwise: bool,
+    /// Intervals are exact over a box of inputs.
+    exact: bool,
+    /// Each unit depends on all the features, so many can share a backward pass without waste.
+    global: bool,
+    /// For an affine map of the input: the dual norm of each row.
+    row_norms: Vec<f64>,
+}
+
+fn roles(graph: &Graph, norm: Norm) -> Vec<Role> {
+    let mut roles: Vec<Role> = Vec::new();
+    for node in &graph.nodes {
+        let global = node.op.inputs().iter().any(|&input| roles[input].global);
+        roles.push(match &node.op {
+            Op::Input => Role { pointwise: true, exact: true, ..Role::default() },
+            Op::Activation(input, _) => {
+                Role { exact: roles[*input].exact, global, ..Role::default() }
+            }
+            Op::Max(..) => Role { global, ..Role::default() },
+            Op::Affine(affine) => {
+                let (input, map) = &affine.terms[0];
+                let exact = affine.terms.len() == 1 && roles[*input].pointwise;
+                let direct = exact && *input == Graph::INPUT && norm != Norm::Linf;
+                Role {
+                    pointwise: exact && map.fan_in() <= 1,
+                    exact,
+                    global: global || matches!(&map.form, Form::Patches(p) if p.runs.len() == 1),
+                    row_norms: if direct { map.row_norms(norm.dual()) } else { Vec::new() },
+                }
+            }
+        });
+    }
+    roles
+}
+
+/// The activation after a dense first layer, if every path passes through it. The step from there
+/// to the input is the costliest of a backward pass, and many units are settled without it.
+fn first_dense_layer(graph: &Graph, roles: &[Role]) -> Option<NodeId> {
+    let first = graph.nodes.iter().position(|node| matches!(node.op, Op::Activation(..)))?;
+    let mut later_inputs = graph.nodes[first + 1..].iter().flat_map(|node| node.op.inputs());
+    let piecewise =
+        matches!(graph.nodes[first].op, Op::Activation(_, f) if f.is_linear_on(1.0.into()));
+    (piecewise && roles[first].global && later_inputs.all(|input| input >= first)).then_some(first)
+}
+
+/// The logits at one point, enclosed.
+pub(crate) struct Enclosure {
+    /// Holds v_label − v_class for each wrong class.
+    pub gaps: Vec<Interval>,
+    /// Holds each logit.
+    pub logits: Vec<Interval>,
+    /// About the largest sum of absolute terms in the last linear layers.
+    pub scale: f64,
+}
+
+impl Enclosure {
+    /// The wrong class with the smallest gap.
+    pub fn rival(&self, label: usize) -> usize {
+        let nearest =
+            (0..self.gaps.len()).min_by(|&a, &b| self.gaps[a].hi.total_cmp(&self.gaps[b].hi));
+        nearest.map_or(0, |index| index + usize::from(index >= label))
+    }
+}
+
+/// Proves bounds for one model, norm and domain, reusing its buffers.
+pub(crate) struct Certifier<'a> {
+    ranges: Ranges<'a>,
+    backward: Backward,
+    roles: Vec<Role>,
+    /// See [`first_dense_layer`].
+    first_layer: Option<NodeId>,
+    /// The example that the two fields below belong to.
+    centre: Vec<f64>,
+    /// The ranges at the example, for the nodes that have row norms.
+    at_centre: Vec<Vec<Interval>>,
+    /// A radius for which the ranges of the exact nodes are already there.
+    kept_radius: Option<f64>,
+}
+
+impl<'a> Certifier<'a> {
+    pub fn new(graph: &'a Graph, norm: Norm) -> Self {
+        let roles = roles(graph, norm);
+        Self {
+            ranges: Ranges::new(graph),
+            backward: Backward::new(graph),
+            first_layer: first_dense_layer(graph, &roles),
+            roles,
+            centre: Vec::new(),
+            at_centre: vec![Vec::new(); graph.nodes.len()],
+            kept_radius: None,
+        }
+    }
+
+    /// Encloses the model's output at a point with `f32` coordinates. `None` if it overflows.
+    pub fn enclose(&mut self, point: &[f64], label: usize) -> Option<Enclosure> {
+        let graph = self.ranges.graph;
+        let quick = self.propagate_point(point, graph.output()).map(|()| self.enclosure(label));
+        let is_sharp = |found: &Enclosure| {
+            Score::Margin.of(found.gaps.iter().copied()).radius() < 1e-7 * found.scale
+        };
+        let mut found = match quick {
+            Some(found) if is_sharp(&found) || found.scale < 1e-100 => found,
+            _ => self.enclose_by_relaxation(point, label).or(quick)?,
+        };
+        let margin = Score::Margin.of(found.gaps.iter().copied());
+        if margin.lo <= 0.0 && margin.hi > 0.0 {
+            let mut exact = exact::gaps(graph, point, label);
+            exact.remove(label);
+            found.gaps.iter_mut().zip(exact).for_each(|(gap, exact)| narrow(gap, exact));
+        }
+        Some(found)
+    }
+
+    fn propagate_point(&mut self, point: &[f64], last: NodeId) -> Option<()> {
+        self.kept_radius = None;
+        self.ranges.start(point.iter().map(|&x| x.into()))?;
+        (1..=last).try_for_each(|id| self.ranges.propagate(id))
+    }
+
+    fn enclosure(&self, label: usize) -> Enclosure {
+        let graph = self.ranges.graph;
+        let logits = self.ranges.of(graph.output()).to_vec();
+        let gaps = rivals(graph, label).map(|class| logits[label] - logits[class]).collect();
+        let affine = |id: &NodeId| matches!(graph.nodes[*id].op, Op::Affine(_));
+        let last = (0..graph.nodes.len()).rev().skip_while(|id| !affine(id)).take_while(affine);
+        let scales = last.flat_map(|id| &self.ranges.nodes[id].scales);
+        let sizes = scales.copied().chain(logits.iter().map(|logit| logit.magnitude()));
+        Enclosure { gaps, scale: sizes.fold(0.0, f64::max), logits }
+    }
+
+    /// In a deep network even the intervals around one point grow too wide, since they cannot see
+    /// errors cancel. A relaxation of radius zero can.
+    fn enclose_by_relaxation(&mut self, point: &[f64], label: usize) -> Option<Enclosure> {
+        let single: Vec<_> = point.iter().map(|&x| x as f32).collect();
+        let near = Neighbourhood::new(Norm::Linf, &Domain::None, &single);
+        self.kept_radius = None;
+        let found = self.find_ranges(&near, 0.0, Depth::Backward);
+        self.kept_radius = None;
+        found?;
+        let output = self.ranges.graph.output();
+        for sign in [1.0, -1.0] {
+            let sides: Vec<_> = (0..self.ranges.graph.classes()).map(|unit| (unit, sign)).collect();
+            self.tighten((output, Graph::INPUT), &sides, &near, 0.0);
+        }
+        Some(self.enclosure(label))
+    }
+
+    /// Planes below the margins within `radius`. `None` if a range overflows.
+    pub fn planes(
+        &mut self,
+        near: &Neighbourhood,
+        label: usize,
+        radius: f64,
+        depth: Depth,
+    ) -> Option<Planes> {
+        self.find_ranges(near, radius, depth)?;
+        let classes: Vec<_> = rivals(self.ranges.graph, label).collect();
+        let mut planes = Vec::new();
+        for classes in classes.chunks(16) {
+            match classes.len() {
+                ..=8 => self.add_planes::<8>(near, label, classes, &mut planes),
+                _ => self.add_planes::<16>(near, label, classes, &mut planes),
+            }
+        }
+        Some(Planes { radius, planes })
+    }
+
+    fn add_planes<const L: usize>(
+        &mut self,
+        near: &Neighbourhood,
+        label: usize,
+        classes: &[usize],
+        planes: &mut Vec<Plane>,
+    ) {
+        let seeds = classes.iter().enumerate().flat_map(|(lane, &class)| {
+            [(label, 1.0), (class, -1.0)].map(|(unit, coefficient)| Seed {
+                lane,
+                unit,
+                coefficient,
+            })
+        });
+        let found =
+            self.backward.run::<L>(&self.ranges, (self.ranges.graph.output(), Graph::INPUT), seeds);
+        let at_centre = found.at_centre(&self.ranges, near);
+        planes.extend(classes.iter().enumerate().map(|(lane, &class)| {
+            let mut weights = vec![0.0; near.centre().len()];
+            found.features.iter().for_each(|&i| weights[i] = found.coefficients[i][lane]);
+            Plane {
+                class,
+                weights: weights.into(),
+                at_centre: at_centre[lane],
+                drift: 0.0,
+                at_least: found.at_least[lane],
+            }
+        }));
+    }
+
+    /// Gives every node its ranges and lines within `radius`.
+    fn find_ranges(&mut self, near: &Neighbourhood, radius: f64, depth: Depth) -> Option<()> {
+        let graph = self.ranges.graph;
+        if self.centre != near.centre() {
+            near.centre().clone_into(&mut self.centre);
+            self.at_centre.iter_mut().for_each(Vec::clear);
+            self.kept_radius = None;
+        }
+        let boxed = near.norm() == Norm::Linf;
+        if !boxed {
+            self.visit_centre(near)?;
+        }
+        let kept = self.kept_radius.take() == Some(radius);
+        if !kept {
+            self.ranges.start(near.ranges(radius))?;
+        }
+        for (id, node) in graph.nodes.iter().enumerate().skip(1) {
+            if kept && self.roles[id].exact && (boxed || matches!(node.op, Op::Affine(_))) {
+                continue;
+            }
+            if let Op::Activation(input, _) | Op::Max(input, _) = node.op
+                && depth == Depth::Backward
+                && !(boxed && self.roles[input].exact)
+            {
+                self.refine(&node.op, input, near, radius);
+            }
+            self.ranges.propagate(id)?;
+            if !boxed {
+                self.apply_row_norms(id, radius);
+            }
+            self.ranges.relax(id);
+        }
+        self.kept_radius = Some(radius);
+        Some(())
+    }
+
+    fn visit_centre(&mut self, near: &Neighbourhood) -> Option<()> {
+        let direct = |id: &NodeId| !self.roles[*id].row_norms.is_empty();
+        let direct: Vec<_> = (0..self.roles.len()).filter(direct).collect();
+        if let Some(&last) = direct.last().filter(|&&last| self.at_centre[last].is_empty()) {
+            self.propagate_point(near.centre(), last)?;
+            direct.into_iter().for_each(|id| self.at_centre[id].extend(self.ranges.of(id)));
+        }
+        Some(())
+    }
+
+    /// An affine map of the input moves by at most its row's dual norm times the radius.
+    fn apply_row_norms(&mut self, id: NodeId, radius: f64) {
+        let known = self.at_centre[id].iter().zip(&self.roles[id].row_norms);
+        for (range, (&centre, &norm)) in self.ranges.nodes[id].ranges.iter_mut().zip(known) {
+            let reach = up::mul(norm, radius);
+            narrow(range, centre + Interval::new(-reach, reach));
+        }
+    }
+
+    /// Narrows the units of `input` on which `reader` is not linear. The end that is nearer to
+    /// zero goes first, since it often settles a ReLU and spares the other.
+    fn refine(&mut self, reader: &Op, input: NodeId, near: &Neighbourhood, radius: f64) {
+        let first_side = |z: Interval| if z.lo + z.hi > 0.0 { 1.0 } else { -1.0 };
+        let ranges = self.ranges.of(input);
+        let open = nonlinear_units(reader, ranges).into_iter();
+        let mut sides: Vec<_> = open.map(|unit| (unit, first_side(ranges[unit]))).collect();
+        let shortcut = self.first_layer.filter(|&first| first + 1 < input);
+        for end in shortcut.into_iter().chain([Graph::INPUT]) {
+            self.tighten((input, end), &sides, near, radius);
+            let still_open = nonlinear_units(reader, self.ranges.of(input));
+            sides.retain(|(unit, _)| still_open.binary_search(unit).is_ok());
+        }
+        sides.iter_mut().for_each(|(_, sign)| *sign = -*sign);
+        self.tighten((input, Graph::INPUT), &sides, near, radius);
+    }
+
+    /// Bounds `sign · unit` from below, for each of the `sides` of the first node of `span`, by
+    /// the ranges of its second node.
+    fn tighten(
+        &mut self,
+        span: (NodeId, NodeId),
+        sides: &[(usize, f64)],
+        near: &Neighbourhood,
+        radius: f64,
+    ) {
+        for sides in sides.chunks(if self.roles[span.0].global { 32 } else { 16 }) {
+            match sides.len() {
+                ..=8 => self.tighten_lanes::<8>(span, sides, near, radius),
+                9..=16 => self.tighten_lanes::<16>(span, sides, near, radius),
+                _ => self.tighten_lanes::<32>(span, sides, near, radius),
+            }
+        }
+    }
+
+    fn tighten_lanes<const L: usize>(
+        &mut self,
+        span: (NodeId, NodeId),
+        sides: &[(usize, f64)],
+        near: &Neighbourhood,
+        radius: f64,
+    ) {
+        let seeds = sides.iter().enumerate().map(|(lane, &(unit, coefficient))| Seed {
+            lane,
+            unit,
+            coefficient,
+        });
+        let bounds =
+            self.backward.run::<L>(&self.ranges, span, seeds).minimum(&self.ranges, near, radius);
+        for (&(unit, sign), bound) in sides.iter().zip(bounds) {
+            let found = Interval::new(bound, f64::INFINITY);
+            narrow(
+                &mut self.ranges.nodes[span.0].ranges[unit],
+                if sign > 0.0 { found } else { -found },
+            );
+        }
+    }
+}
+
+/// The classes other than `label`.
+fn rivals(graph: &Graph, label: usize) -> impl Iterator<Item = usize> {
+    (0..graph.classes()).filter(move |&class| class != label)
+}
+
+/// Intersects two ranges of one number, ignoring any end of `found` that is not finite.
+fn narrow(range: &mut Interval, found: Interval) {
+    *range = Interval::new(better(range.lo, found.lo), -better(-range.hi, -found.hi));
+}
+
+/// The units, in order, whose `ranges` leave `reader` nonlinear.
+fn nonlinear_units(reader: &Op, ranges: &[Interval]) -> Vec<usize> {
+    match reader {
+        Op::Input | Op::Affine(_) => Vec::new(),
+        Op::Activation(_, function) => {
+            (0..ranges.len()).filter(|&unit| !function.is_linear_on(ranges[unit])).collect()
+        }
+        Op::Max(_, windows) => {
+            let mut units = Vec::new();
+            for window in windows.iter() {
+                let members = || window.iter().map(|&unit| unit as usize);
+                let floor = members().map(|unit| ranges[unit].lo).fold(f64::MIN, f64::max);
+                let contenders = || members().filter(|&unit| ranges[unit].hi > floor);
+                if contenders().count() > 1 {
+                    units.extend(contenders());
+                }
+            }
+            units.sort_unstable();
+            units.dedup();
+            units
+        }
+    }
+}

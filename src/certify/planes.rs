@@ -1,0 +1,151 @@
+//! What a relaxation proves: a plane below each class's margin, and the radii that follow from it.
+
+use std::sync::Arc;
+
+use super::backward::better;
+use crate::margin::Score;
+use crate::rounding::{Interval, down, up};
+use crate::threat::Neighbourhood;
+
+/// Below the margin over one class: v_y − v_class ≥ at_centre + weights · δ − drift · ‖δ‖.
+#[derive(Clone, Debug)]
+pub(crate) struct Plane {
+    pub class: usize,
+    pub weights: Arc<[f64]>,
+    pub at_centre: f64,
+    /// Covers any error in `weights` that `at_centre` does not.
+    pub drift: f64,
+    /// A second bound, which holds on the whole ball.
+    pub at_least: f64,
+}
+
+/// `start − rate · t`.
+#[derive(Clone, Copy)]
+struct Falling {
+    start: f64,
+    rate: f64,
+}
+
+impl Falling {
+    fn at(self, distance: f64) -> f64 {
+        better(f64::NEG_INFINITY, down::sub(self.start, up::mul(self.rate, distance)))
+    }
+
+    /// A distance up to which the line is positive, or zero.
+    fn root(self) -> f64 {
+        let root = down::div(self.start, self.rate).next_down();
+        if root > 0.0 && self.at(root) > 0.0 { root } else { better(0.0, root * (1.0 - 1e-12)) }
+    }
+}
+
+impl Plane {
+    /// A line below the plane's minimum over each distance, which touches it at `distance`.
+    fn tangent(&self, near: &Neighbourhood, distance: f64) -> Falling {
+        let descent = near.descent(&self.weights, distance);
+        let line = Falling {
+            start: better(f64::NEG_INFINITY, down::sub(self.at_centre, descent.offset)),
+            rate: up::add(descent.rate, self.drift),
+        };
+        if self.at_least > line.at(distance) {
+            Falling { start: self.at_least, rate: 0.0 }
+        } else {
+            line
+        }
+    }
+}
+
+/// The margin profile is at least the line from `start` at distance 0 to `end` at `radius`.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(from = "[f64; 3]", into = "[f64; 3]")]
+pub struct Floor {
+    /// The distance up to which the line holds.
+    pub radius: f64,
+    /// Its value at the example.
+    pub start: f64,
+    /// Its value at `radius`.
+    pub end: f64,
+}
+
+impl Floor {
+    /// At most the line's value at a distance within its radius.
+    pub fn at(&self, distance: f64) -> f64 {
+        if distance >= self.radius {
+            return self.end;
+        }
+        (Interval::exact(self.start)
+            + (Interval::exact(self.end) - self.start) * distance / self.radius)
+            .lo
+    }
+}
+
+impl From<[f64; 3]> for Floor {
+    fn from([radius, start, end]: [f64; 3]) -> Self {
+        Self { radius, start, end }
+    }
+}
+
+impl From<Floor> for [f64; 3] {
+    fn from(floor: Floor) -> Self {
+        [floor.radius, floor.start, floor.end]
+    }
+}
+
+/// A plane for each wrong class, valid within `radius` of one example.
+#[derive(Clone, Debug)]
+pub(crate) struct Planes {
+    pub radius: f64,
+    pub planes: Vec<Plane>,
+}
+
+impl Planes {
+    /// The line that is best at `distance`. The score is concave in the classes' lines, so it
+    /// lies above its own chord.
+    pub fn floor(&self, near: &Neighbourhood, distance: f64, score: Score) -> Option<Floor> {
+        let radius = distance.min(self.radius);
+        let lines: Vec<_> = self.planes.iter().map(|plane| plane.tangent(near, radius)).collect();
+        let at = |distance| score.of(lines.iter().map(|line| line.at(distance).into())).lo;
+        let floor = Floor { radius, start: at(0.0), end: at(radius) };
+        (floor.start.is_finite() && floor.end.is_finite()).then_some(floor)
+    }
+
+    /// The planes that fall to `level` within `distance`, the lowest first.
+    pub fn open(&self, near: &Neighbourhood, distance: f64, level: f64) -> Vec<&Plane> {
+        let lowest =
+            self.planes.iter().map(|plane| (plane.tangent(near, distance).at(distance), plane));
+        let mut open: Vec<_> = lowest.filter(|(margin, _)| *margin <= level).collect();
+        open.sort_by(|a, b| a.0.total_cmp(&b.0));
+        open.into_iter().map(|(_, plane)| plane).collect()
+    }
+
+    /// A distance, at most `limit`, within which every plane stays above `level`, or zero. It
+    /// says something about the model only up to the planes' own radius.
+    pub fn root(&self, near: &Neighbourhood, level: f64, limit: f64) -> f64 {
+        let mut radius = limit;
+        for plane in &self.planes {
+            if radius == 0.0 {
+                break;
+            }
+            let tangent = |distance| {
+                let line = plane.tangent(near, distance);
+                Falling { start: down::sub(line.start, level), ..line }
+            };
+            let line = tangent(radius);
+            if line.at(radius) > 0.0 {
+                continue;
+            }
+            // Newton's method. The minimum is convex in the distance, so each tangent's root is
+            // certified, and the roots rise to the true one.
+            let mut root = line.root();
+            for _ in 0..if plane.at_centre > level { 20 } else { 0 } {
+                let next = tangent(root).root();
+                let settled = next <= root * (1.0 + 1e-9);
+                root = root.max(next);
+                if settled {
+                    break;
+                }
+            }
+            radius = radius.min(root);
+        }
+        radius
+    }
+}

@@ -1,0 +1,128 @@
+//! Numeric arrays as files hold them.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use ndarray::ArrayViewD;
+
+use crate::error::{Place, Result, refuse};
+
+/// The most values in one array.
+pub const MAX_VALUES: usize = 1 << 32;
+
+/// The entries of an array, in the narrowest type that holds them.
+#[derive(Clone, Debug)]
+pub(crate) enum Values {
+    Bytes(Vec<u8>),
+    Singles(Vec<f32>),
+    Doubles(Vec<f64>),
+}
+
+/// Applies the same expression to the vector of any variant.
+macro_rules! with_entries {
+    ($values:expr, $entries:ident => $body:expr) => {
+        match $values {
+            Values::Bytes($entries) => $body,
+            Values::Singles($entries) => $body,
+            Values::Doubles($entries) => $body,
+        }
+    };
+}
+
+/// A row-major array whose first axis counts examples.
+#[derive(Clone, Debug)]
+pub(crate) struct Array {
+    pub shape: Vec<usize>,
+    pub values: Values,
+}
+
+impl Array {
+    pub fn rows(&self) -> usize {
+        self.shape.first().copied().unwrap_or(1)
+    }
+
+    /// The shape of one row.
+    pub fn row_shape(&self) -> &[usize] {
+        self.shape.get(1..).unwrap_or_default()
+    }
+
+    pub fn width(&self) -> usize {
+        self.row_shape().iter().product()
+    }
+
+    /// Appends `convert` of each entry of a row.
+    #[allow(clippy::useless_conversion)] // one of the three variants is f64 already
+    pub fn extend_with_row<T>(&self, row: usize, out: &mut Vec<T>, convert: impl Fn(f64) -> T) {
+        let width = self.width();
+        with_entries!(&self.values, entries => {
+            out.extend(entries[row * width..][..width].iter().map(|&entry| convert(entry.into())));
+        });
+    }
+
+    pub fn to_vec(&self) -> Vec<f64> {
+        let mut all = Vec::new();
+        (0..self.rows()).for_each(|row| self.extend_with_row(row, &mut all, |entry| entry));
+        all
+    }
+
+    /// Reorders the axes.
+    pub fn permute(&mut self, axes: &[usize]) {
+        with_entries!(&mut self.values, entries => {
+            let view = ArrayViewD::from_shape(&self.shape[..], entries).expect("the shape is its own");
+            *entries = view.permuted_axes(axes).iter().copied().collect();
+        });
+        self.shape = axes.iter().map(|&axis| self.shape[axis]).collect();
+    }
+
+    /// Checks that every entry is a finite `f32`.
+    pub fn check_finite(&self) -> Result<()> {
+        let bad = match &self.values {
+            Values::Bytes(_) => None,
+            Values::Singles(entries) => entries.iter().position(|v| !v.is_finite()),
+            Values::Doubles(entries) => entries.iter().position(|&v| !(v as f32).is_finite()),
+        };
+        match bad.map(|at| (at / self.width(), at % self.width())) {
+            Some((row, feature)) => {
+                refuse!("row {row}, feature {feature} is missing (NaN) or not a finite float32")
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// The number of entries of an array of this shape.
+pub(super) fn count_within_limit(shape: &[usize]) -> Result<usize> {
+    match shape.iter().try_fold(1usize, |count, &dim| count.checked_mul(dim.max(1))) {
+        Some(count) if count <= MAX_VALUES => Ok(shape.iter().product()),
+        _ => refuse!("an array of shape {shape:?} is past the limit of {MAX_VALUES} values"),
+    }
+}
+
+/// Reads `count` words of `N` bytes. Memory grows with what the file holds, not what it declares.
+pub(super) fn read_words<T, const N: usize>(
+    reader: &mut dyn Read,
+    count: usize,
+    decode: impl Fn([u8; N]) -> T,
+) -> Result<Vec<T>> {
+    let (mut words, mut block) = (Vec::new(), vec![[0; N]; 1 << 14]);
+    while words.len() < count {
+        let block = &mut block[..(count - words.len()).min(1 << 14)];
+        let read = reader.read_exact(block.as_flattened_mut());
+        read.at(format_args!("the file is cut short or damaged before its {count} values end"))?;
+        words.extend(block.iter().map(|&word| decode(word)));
+    }
+    // Reading on also makes a compressed stream check its checksum.
+    if reader.read(&mut [0]).at("the file is damaged")? > 0 {
+        refuse!("the file goes on after the {count} values that it declares");
+    }
+    Ok(words)
+}
+
+/// Opens a file, unpacking it if it is gzipped.
+pub(super) fn open(path: &Path) -> Result<Box<dyn BufRead>> {
+    let mut file = BufReader::with_capacity(1 << 16, std::fs::File::open(path).at("cannot read")?);
+    if file.fill_buf().at("cannot read")?.starts_with(&[0x1f, 0x8b]) {
+        return Ok(Box::new(BufReader::new(flate2::bufread::MultiGzDecoder::new(file))));
+    }
+    Ok(Box::new(file))
+}

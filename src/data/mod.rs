@@ -1,0 +1,205 @@
+//! Data sets: reading them from files, and fitting them to a model.
+
+pub(crate) mod array;
+mod idx;
+mod labels;
+pub(crate) mod numpy;
+mod sample;
+mod table;
+
+use std::io::BufRead;
+use std::path::{Path, PathBuf};
+
+pub use array::MAX_VALUES;
+pub use labels::Labels;
+pub(crate) use sample::Arrangement;
+pub use sample::{Rows, Sample};
+
+use crate::error::{Place, Result, refuse};
+use crate::files::Source;
+use crate::model::Model;
+use crate::threat::Domain;
+use array::{Array, Values};
+use numpy::Archive;
+
+/// How to read a data file.
+#[derive(Clone, Debug)]
+pub struct ReadOptions {
+    /// A file of labels, for data that holds none.
+    pub labels: Option<PathBuf>,
+    /// The CSV column that holds the labels, in any letter case.
+    pub label_column: String,
+    /// What the stored values are divided by. By default 255 for 8-bit values, and otherwise 1.
+    pub scale: Option<f64>,
+}
+
+impl Default for ReadOptions {
+    fn default() -> Self {
+        Self { labels: None, label_column: "label".into(), scale: None }
+    }
+}
+
+/// Examples of one shape, with or without labels.
+#[derive(Clone, Debug)]
+pub struct Dataset {
+    array: Array,
+    scale: f64,
+    labels: Option<Labels>,
+    sources: Vec<Source>,
+}
+
+/// The formats, which a file's first bytes tell apart.
+enum Format {
+    Idx,
+    Npy,
+    Npz,
+    Text,
+}
+
+fn open(path: &Path) -> Result<(Format, Box<dyn BufRead>)> {
+    let mut reader = array::open(path)?;
+    let format = match reader.fill_buf().at("cannot read")? {
+        [] => refuse!("the file is empty"),
+        [0, 0, ..] => Format::Idx,
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Format::Npy,
+        [b'P', b'K', 3 | 5, 4 | 6, ..] => Format::Npz,
+        [0x80, ..] => refuse!(
+            "this is a pickle, which is never run; save the arrays with `numpy.savez(file, x=x, y=y)`"
+        ),
+        _ => Format::Text,
+    };
+    Ok((format, reader))
+}
+
+fn read_examples(path: &Path, label_column: &str) -> Result<(Array, Option<Labels>)> {
+    match open(path)? {
+        (Format::Idx, mut reader) => Ok((idx::read(&mut reader)?, None)),
+        (Format::Npy, mut reader) => Ok((numpy::read(&mut reader)?, None)),
+        (Format::Text, mut reader) => table::read(&mut reader, label_column),
+        (Format::Npz, _) => {
+            let mut archive = Archive::open(path)?;
+            Ok((archive.array("x")?, archive.has("y").then(|| archive.labels("y")).transpose()?))
+        }
+    }
+}
+
+fn read_labels(path: &Path, label_column: &str) -> Result<Labels> {
+    match open(path)? {
+        (Format::Idx, mut reader) => Labels::from_array(&idx::read(&mut reader)?),
+        (Format::Npy, mut reader) => numpy::read_labels(&mut reader),
+        (Format::Npz, _) => Archive::open(path)?.labels("y"),
+        (Format::Text, mut reader) => table::read_labels(&mut reader, label_column),
+    }
+}
+
+impl Dataset {
+    /// Reads IDX, NPY, NPZ or CSV, gzipped or not, with the default options.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::read(path, &ReadOptions::default())
+    }
+
+    /// Reads IDX, NPY, NPZ or CSV, gzipped or not.
+    pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
+        let (path, column) = (path.as_ref(), &options.label_column);
+        let (content, source) = rayon::join(|| read_examples(path, column), || Source::of(path));
+        let (array, mut labels) = content.in_file(path)?;
+        let mut sources = vec![source.in_file(path)?];
+        if let Some(file) = &options.labels {
+            labels = Some(read_labels(file, column).in_file(file)?);
+            sources.push(Source::of(file).in_file(file)?);
+        }
+        Ok(Self { sources, ..Self::checked(array, labels, options.scale).in_file(path)? })
+    }
+
+    /// Examples in memory. The first axis of `examples` counts them.
+    pub fn from_arrays<D: ndarray::Dimension>(
+        examples: ndarray::ArrayView<f32, D>,
+        labels: Option<Labels>,
+    ) -> Result<Self> {
+        let values = Values::Singles(examples.iter().copied().collect());
+        Self::checked(Array { shape: examples.shape().into(), values }, labels, None)
+    }
+
+    fn checked(array: Array, labels: Option<Labels>, scale: Option<f64>) -> Result<Self> {
+        if array.shape.is_empty() || array.shape.contains(&0) {
+            refuse!("there are no examples: the data has the shape {:?}", array.shape);
+        }
+        array.check_finite()?;
+        if let Some(labels) = labels.as_ref().filter(|labels| labels.len() != array.rows()) {
+            refuse!("there are {} examples but {} labels", array.rows(), labels.len());
+        }
+        let scale =
+            scale.unwrap_or(if matches!(array.values, Values::Bytes(_)) { 255.0 } else { 1.0 });
+        if !(1.0..f64::INFINITY).contains(&scale) {
+            refuse!("the scale must be at least 1, not {scale}");
+        }
+        Ok(Self { array, scale, labels, sources: Vec::new() })
+    }
+
+    /// The number of examples, which is at least one.
+    pub fn rows(&self) -> usize {
+        self.array.rows()
+    }
+
+    /// The shape of one example.
+    pub fn shape(&self) -> &[usize] {
+        self.array.row_shape()
+    }
+
+    /// The labels, if there are any.
+    pub fn labels(&self) -> Option<&Labels> {
+        self.labels.as_ref()
+    }
+
+    /// The files that the data was read from.
+    pub fn sources(&self) -> &[Source] {
+        &self.sources
+    }
+
+    /// One example, scaled, at the precision of its file.
+    pub fn example(&self, row: usize) -> Vec<f64> {
+        let mut example = Vec::new();
+        self.array.extend_with_row(row, &mut example, |value| value / self.scale);
+        example
+    }
+
+    /// The box [0, 1] for data that was scaled by 255, and no domain for other data.
+    pub fn default_domain(&self) -> Domain {
+        if self.scale == 255.0 { Domain::UNIT_BOX } else { Domain::None }
+    }
+
+    /// What to call the data in a message.
+    pub(crate) fn place(&self) -> String {
+        self.sources.first().map_or("data".into(), |source| source.path.display().to_string())
+    }
+}
+
+/// Reads a box with a range for each feature of `model`: an NPZ file with the arrays `lo` and
+/// `hi`, or any data file whose two rows are the lower and the upper ends.
+pub fn read_box(path: &Path, model: &Model) -> Result<Domain> {
+    let read = || {
+        let array = match open(path)? {
+            (Format::Npz, _) => {
+                let mut archive = Archive::open(path)?;
+                let (lo, hi) = (archive.array("lo")?, archive.array("hi")?);
+                if lo.shape != hi.shape {
+                    refuse!("lo has the shape {:?}, and hi {:?}", lo.shape, hi.shape);
+                }
+                let values = Values::Doubles([lo.to_vec(), hi.to_vec()].concat());
+                Array { shape: [&[2], &lo.shape[..]].concat(), values }
+            }
+            _ => read_examples(path, "label")?.0,
+        };
+        if array.rows() != 2 {
+            refuse!(
+                "a domain has two rows, the lower and the upper ends, but this has {}",
+                array.rows()
+            );
+        }
+        let arrangement = Arrangement::between(array.row_shape(), model.input_shape())?;
+        let [lo, hi] = [0, 1].map(|row| arrangement.row(&array, row, |end| end));
+        let domain = Domain::FeatureBox { lo, hi };
+        domain.validate(model.features()).map(|()| domain)
+    };
+    read().in_file(path)
+}

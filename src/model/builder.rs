@@ -1,0 +1,68 @@
+//! Models built in code.
+
+use ndarray::Array2;
+
+use super::graph::{Affine, Graph, Op};
+use super::linear::Linear;
+use super::{Activation, Model};
+use crate::error::{Place, Result, refuse};
+
+/// A chain of dense layers and activations.
+///
+/// ```
+/// use riskbound::model::{Activation, Sequential};
+/// use riskbound::ndarray::array;
+///
+/// let model = Sequential::new(2)
+///     .dense(array![[1.0, -1.0], [-1.0, 1.0]], &[0.0, 0.0])?
+///     .activation(Activation::Relu)?
+///     .finish()?;
+/// assert_eq!(model.evaluator().logits(&[3.0, 1.0]), [2.0, 0.0]);
+/// # Ok::<(), riskbound::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Sequential(Graph);
+
+impl Sequential {
+    /// The empty chain on examples with this many features.
+    pub fn new(features: usize) -> Self {
+        Self(Graph::new(&[features]))
+    }
+
+    /// Appends `x ↦ weights · x + bias`.
+    pub fn dense(self, weights: Array2<f64>, bias: &[f64]) -> Result<Self> {
+        let (last, width) = (self.0.output(), self.0.classes());
+        if weights.dim() != (bias.len(), width) || width == 0 {
+            let shape = weights.shape();
+            refuse!(
+                "weights of shape {shape:?} do not map {width} inputs to {} biases",
+                bias.len()
+            );
+        }
+        let terms = vec![(last, Linear::patches(weights, 1, |_, place| Some(place)))];
+        let affine = Affine { terms, bias: bias.iter().map(|&b| b.into()).collect() };
+        self.push(Op::Affine(affine), "dense".into(), bias.len())
+    }
+
+    /// Appends an activation.
+    pub fn activation(self, function: Activation) -> Result<Self> {
+        function.validate()?;
+        let (last, width) = (self.0.output(), self.0.classes());
+        self.push(Op::Activation(last, function), function.to_string(), width)
+    }
+
+    fn push(mut self, op: Op, name: String, width: usize) -> Result<Self> {
+        let layer = self.0.nodes.len();
+        self.0.push(op, name, &[width]).at(format_args!("layer {layer}"))?;
+        Ok(self)
+    }
+
+    /// The model whose logits are the last layer's outputs. One output stands for two classes.
+    pub fn finish(self) -> Result<Model> {
+        let output = self.0.output();
+        if output == Graph::INPUT {
+            refuse!("a model needs at least one layer");
+        }
+        Model::from_graph(self.0, output)
+    }
+}

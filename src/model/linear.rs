@@ -1,0 +1,234 @@
+//! Linear maps, in the two forms that every ONNX layer is lowered to.
+
+use std::sync::{Arc, OnceLock};
+
+use ndarray::{Array2, Axis};
+
+use crate::kernel::Padded;
+use crate::rounding::{Interval, greatest, up};
+use crate::threat::Norm;
+
+/// Lists of varying length, stored end to end.
+#[derive(Clone, Debug)]
+pub(crate) struct Lists<T> {
+    ends: Vec<usize>,
+    pub items: Vec<T>,
+}
+
+impl<T> Lists<T> {
+    pub fn len(&self) -> usize {
+        self.ends.len() - 1
+    }
+
+    #[inline(always)]
+    pub fn get(&self, list: usize) -> &[T] {
+        &self.items[self.ends[list]..self.ends[list + 1]]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[T]> {
+        self.ends.windows(2).map(|ends| &self.items[ends[0]..ends[1]])
+    }
+
+    pub fn longest(&self) -> usize {
+        self.iter().map(<[T]>::len).max().unwrap_or(0)
+    }
+}
+
+impl<T, L: IntoIterator<Item = T>> FromIterator<L> for Lists<T> {
+    fn from_iter<I: IntoIterator<Item = L>>(lists: I) -> Self {
+        let (mut ends, mut items) = (vec![0], Vec::new());
+        for list in lists {
+            items.extend(list);
+            ends.push(items.len());
+        }
+        Self { ends, items }
+    }
+}
+
+/// Consecutive inputs that fill consecutive places of a patch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Run {
+    pub input: usize,
+    pub place: usize,
+    pub len: usize,
+}
+
+/// One matrix applied to several patches of the input: a convolution, or with a single patch a
+/// dense layer. Output `position · channels + channel` is row `channel` times patch `position`.
+#[derive(Clone, Debug)]
+pub(crate) struct Patches {
+    /// Channels by places.
+    pub weights: Array2<f64>,
+    /// How each patch is filled. Places that no run covers are padding.
+    pub runs: Arc<Lists<Run>>,
+    double: [OnceLock<Padded<f64>>; 2],
+    single: [OnceLock<Padded<f32>>; 2],
+}
+
+/// Which index of a weight matrix selects a row of its padded copy.
+#[derive(Clone, Copy)]
+pub(crate) enum By {
+    Channel,
+    Place,
+}
+
+impl Patches {
+    pub fn new(weights: Array2<f64>, runs: Arc<Lists<Run>>) -> Self {
+        Self { weights, runs, double: Default::default(), single: Default::default() }
+    }
+
+    pub fn channels(&self) -> usize {
+        self.weights.nrows()
+    }
+
+    pub fn places(&self) -> usize {
+        self.weights.ncols()
+    }
+
+    pub fn double(&self, by: By) -> &Padded<f64> {
+        self.double[by as usize].get_or_init(|| Padded::new(self.view(by)))
+    }
+
+    pub fn single(&self, by: By) -> &Padded<f32> {
+        self.single[by as usize].get_or_init(|| Padded::new(self.view(by)))
+    }
+
+    fn view(&self, by: By) -> ndarray::ArrayView2<'_, f64> {
+        match by {
+            By::Channel => self.weights.view(),
+            By::Place => self.weights.t(),
+        }
+    }
+}
+
+/// How a linear map is stored.
+#[derive(Clone, Debug)]
+pub(crate) enum Form {
+    Patches(Patches),
+    /// For each output, its inputs and their weights. No input occurs twice in one list.
+    Sparse(Lists<(u32, f64)>),
+}
+
+/// A linear map whose stored weights may differ slightly from the model's real ones.
+#[derive(Clone, Debug)]
+pub(crate) struct Linear {
+    pub form: Form,
+    /// Each real weight lies within this fraction of the stored one. It is zero unless weights
+    /// were computed, as when a batch normalisation is folded into a convolution.
+    pub error: f64,
+}
+
+impl Linear {
+    pub fn exact(form: Form) -> Self {
+        Self { form, error: 0.0 }
+    }
+
+    /// `weights` applied to `count` patches, of which `source(patch, place)` fills each place.
+    pub fn patches(
+        weights: Array2<f64>,
+        count: usize,
+        source: impl Fn(usize, usize) -> Option<usize>,
+    ) -> Self {
+        let runs = (0..count).map(|patch| {
+            let mut runs: Vec<Run> = Vec::new();
+            for place in 0..weights.ncols() {
+                let Some(input) = source(patch, place) else { continue };
+                match runs.last_mut() {
+                    Some(run) if (run.input + run.len, run.place + run.len) == (input, place) => {
+                        run.len += 1
+                    }
+                    _ => runs.push(Run { input, place, len: 1 }),
+                }
+            }
+            runs
+        });
+        let runs = Arc::new(runs.collect());
+        Self::exact(Form::Patches(Patches::new(weights, runs)))
+    }
+
+    /// Output i copies input `sources[i]`, or is zero where there is none.
+    pub fn gather(sources: impl Iterator<Item = Option<u32>>) -> Self {
+        Self::exact(Form::Sparse(sources.map(|source| source.map(|unit| (unit, 1.0))).collect()))
+    }
+
+    pub fn outputs(&self) -> usize {
+        match &self.form {
+            Form::Patches(patches) => patches.runs.len() * patches.channels(),
+            Form::Sparse(rows) => rows.len(),
+        }
+    }
+
+    /// The largest number of terms in one output.
+    pub fn fan_in(&self) -> usize {
+        match &self.form {
+            Form::Patches(patches) => patches.places(),
+            Form::Sparse(rows) => rows.longest(),
+        }
+    }
+
+    /// Calls `visit` with each input of `output` and its stored weight.
+    #[inline(always)]
+    pub fn visit_row(&self, output: usize, mut visit: impl FnMut(usize, f64)) {
+        match &self.form {
+            Form::Patches(patches) => {
+                let row = patches.weights.row(output % patches.channels());
+                for run in patches.runs.get(output / patches.channels()) {
+                    (0..run.len).for_each(|i| visit(run.input + i, row[run.place + i]));
+                }
+            }
+            Form::Sparse(rows) => rows.get(output).iter().for_each(|&(i, w)| visit(i as usize, w)),
+        }
+    }
+
+    /// At least the `norm` of each row of the real map.
+    pub fn row_norms(&self, norm: Norm) -> Vec<f64> {
+        let mut row = Vec::new();
+        let length = |output| {
+            row.clear();
+            self.visit_row(output, |_, weight| row.push(weight));
+            up::mul(norm.above(&row), up::add(1.0, self.error))
+        };
+        (0..self.outputs()).map(length).collect()
+    }
+
+    /// Every stored weight.
+    pub fn weights(&self) -> Box<dyn Iterator<Item = f64> + '_> {
+        match &self.form {
+            Form::Patches(patches) => Box::new(patches.weights.iter().copied()),
+            Form::Sparse(rows) => Box::new(rows.items.iter().map(|entry| entry.1)),
+        }
+    }
+
+    /// This map with each output multiplied by its factor, unless outputs that share their
+    /// weights have different factors.
+    pub fn scaled(&self, factors: &[Interval]) -> Option<Self> {
+        let mut error = 0.0;
+        let mut scale = |weight: f64, factor: Interval| {
+            let product = factor * weight;
+            if product.lo != product.hi {
+                error = greatest(error, up::div(product.radius(), product.middle().abs()));
+            }
+            product.middle()
+        };
+        let form = match &self.form {
+            Form::Patches(patches) => {
+                let shared = &factors[..patches.channels()];
+                if factors.chunks(shared.len()).any(|position| position != shared) {
+                    return None;
+                }
+                let mut weights = patches.weights.clone();
+                for (mut row, &factor) in weights.axis_iter_mut(Axis(0)).zip(shared) {
+                    row.mapv_inplace(|weight| scale(weight, factor));
+                }
+                Form::Patches(Patches::new(weights, patches.runs.clone()))
+            }
+            Form::Sparse(rows) => {
+                let scaled = rows.iter().zip(factors).map(|(row, &factor)| {
+                    row.iter().map(|&(i, weight)| (i, scale(weight, factor))).collect::<Vec<_>>()
+                });
+                Form::Sparse(scaled.collect())
+            }
+        };
+        Some(Self { form, error: up::add(up::add(error, self.error), up::mul(error, self.error)) })
+    }
+}

@@ -1,0 +1,174 @@
+//! Dense layers, arithmetic, normalisation, activations and the final Softmax.
+
+use ndarray::{Array2, Ix2};
+
+use super::Importer;
+use super::call::{Call, position};
+use super::shapes::fold;
+use super::value::{Kind, Value, joint_shape};
+use crate::error::{Place, Result, refuse};
+use crate::model::Activation;
+use crate::model::graph::Op;
+use crate::rounding::Interval;
+
+const ONE: Interval = Interval::exact(1.0);
+const ZERO: Interval = Interval::exact(0.0);
+
+fn matrix(value: &Value) -> Result<Array2<f64>> {
+    let matrix = value.array.to_owned().into_dimensionality::<Ix2>();
+    matrix.at(format_args!("its weights of shape {:?} are not a matrix", value.shape()))
+}
+
+/// Swaps the last two axes.
+fn transposed(value: &Value) -> Value {
+    let (mut value, rank) = (value.clone(), value.shape().len());
+    if rank >= 2 {
+        value.array.swap_axes(rank - 2, rank - 1);
+    }
+    value
+}
+
+/// `left · right`, where one of the two is a constant.
+fn product(importer: &mut Importer, left: &Value, right: &Value) -> Result<Value> {
+    match (left.is_constant(), right.is_constant()) {
+        (false, true) if right.shape().len() == 1 => {
+            let column =
+                importer.dense(left, matrix(&right.reshaped(&[1, right.array.len()])?)?)?;
+            column.reshaped(&left.shape()[..left.shape().len() - 1])
+        }
+        (false, true) => importer.dense(left, matrix(right)?.reversed_axes()),
+        (true, false) => Ok(transposed(&importer.dense(&transposed(right), matrix(left)?)?)),
+        _ => refuse!("exactly one of its two factors must be a constant"),
+    }
+}
+
+pub fn mat_mul(importer: &mut Importer, call: &Call) -> Result<Value> {
+    product(importer, call.input(0)?, call.input(1)?)
+}
+
+pub fn gemm(importer: &mut Importer, call: &Call) -> Result<Value> {
+    let factor = |index, flag| {
+        call.input(index).map(|v| if call.int(flag, 0) != 0 { transposed(v) } else { v.clone() })
+    };
+    let result = product(importer, &factor(0, "transA")?, &factor(1, "transB")?)?;
+    let (alpha, beta) = (call.float("alpha", 1.0), call.float("beta", 1.0));
+    let shifts = match call.optional_constant(2)? {
+        Some(bias) => {
+            bias.broadcast(result.shape())?.array.iter().map(|&b| ONE * b * beta).collect()
+        }
+        None => vec![ZERO; result.array.len()],
+    };
+    importer.rescale(&result, None, |i| (alpha.into(), shifts[i]))
+}
+
+/// Add, Sub, Mul and Div.
+pub fn arithmetic(importer: &mut Importer, call: &Call) -> Result<Value> {
+    let (a, b, op) = (call.input(0)?, call.input(1)?, call.op());
+    if a.is_constant() && b.is_constant() {
+        return fold(
+            call,
+            match op {
+                "Add" => |a, b| a + b,
+                "Sub" => |a, b| a - b,
+                "Mul" => |a, b| a * b,
+                _ => |a, b| a / b,
+            },
+        );
+    }
+    let shape = joint_shape(a.shape(), b.shape());
+    let (a, b) = (a.broadcast(&shape)?, b.broadcast(&shape)?);
+    let constant_first = a.is_constant();
+    let (value, other) = if constant_first { (b, a) } else { (a, b) };
+    let rule: fn(f64) -> (Interval, Interval) = match (op, other.is_constant(), constant_first) {
+        ("Add", false, _) => return importer.sum(&[(&value, 1.0), (&other, 1.0)], op),
+        ("Sub", false, _) => return importer.sum(&[(&value, 1.0), (&other, -1.0)], op),
+        ("Add", true, _) => |c| (ONE, c.into()),
+        ("Sub", true, false) => |c| (ONE, (-c).into()),
+        ("Sub", true, true) => |c| (-ONE, c.into()),
+        ("Mul", true, _) => |c| (c.into(), ZERO),
+        ("Div", true, false) => |c| (ONE / c, ZERO),
+        _ => refuse!("only multiplication and division by a constant are supported"),
+    };
+    let constants: Vec<f64> = other.array.iter().copied().collect();
+    importer.rescale(&value, Some(op), |i| rule(constants[i]))
+}
+
+pub fn batch_normalization(importer: &mut Importer, call: &Call) -> Result<Value> {
+    if call.int("training_mode", 0) != 0 || call.node.outputs.len() > 1 {
+        refuse!("it is in training mode; export the model in inference mode (`model.eval()`)");
+    }
+    let value = call.input(0)?;
+    let [1, channels, ..] = *value.shape() else {
+        refuse!("its input of shape {:?} has no channel axis", value.shape())
+    };
+    let statistic =
+        |index| Ok(call.constant(index)?.reshaped(&[channels])?.array.flatten().to_vec());
+    let [scale, bias, mean, variance]: [Result<Vec<f64>>; 4] = [1, 2, 3, 4].map(statistic);
+    let (scale, bias, mean, variance) = (scale?, bias?, mean?, variance?);
+    let rules = (0..channels).map(|c| {
+        let factor = ONE * scale[c] / (ONE * variance[c] + call.float("epsilon", 1e-5)).sqrt();
+        (factor, factor * -mean[c] + bias[c])
+    });
+    let (rules, per_channel): (Vec<_>, _) = (rules.collect(), value.array.len() / channels.max(1));
+    importer.rescale(value, Some(call.op()), |i| rules[i / per_channel])
+}
+
+pub fn dropout(_: &mut Importer, call: &Call) -> Result<Value> {
+    if call.optional_constant(2)?.is_some_and(|training| training.array.sum() != 0.0) {
+        refuse!("it is in training mode; export the model in inference mode (`model.eval()`)");
+    }
+    call.input(0).cloned()
+}
+
+pub fn activation(importer: &mut Importer, call: &Call) -> Result<Value> {
+    let function = match call.op() {
+        "Relu" => Activation::Relu,
+        "LeakyRelu" => Activation::LeakyRelu(call.float("alpha", 0.01)),
+        "Elu" => Activation::Elu(call.float("alpha", 1.0)),
+        "Sigmoid" => Activation::Sigmoid,
+        _ => Activation::Tanh,
+    };
+    function.validate()?;
+    let value = call.input(0)?;
+    let op = Op::Activation(value.node()?, function);
+    let node = importer.graph.push(
+        op,
+        function.to_string(),
+        &value.shape()[value.shape().len().min(1)..],
+    )?;
+    Ok(Value { array: value.array.clone(), kind: Kind::Units(node) })
+}
+
+/// Softmax, LogSoftmax and ArgMax, which keep the order of the logits.
+pub fn decide(importer: &mut Importer, call: &Call) -> Result<Value> {
+    let (value, op) = (call.input(0)?, call.op());
+    if matches!(value.kind, Kind::Decided(_)) {
+        return Ok(value.clone());
+    }
+    let flattens = op != "ArgMax" && call.opset < 13;
+    let default = if op == "ArgMax" {
+        0
+    } else if flattens {
+        1
+    } else {
+        -1
+    };
+    let axis = position(call.int("axis", default), value.shape().len())?;
+    let compared =
+        if flattens { value.shape()[axis..].iter().product() } else { value.shape()[axis] };
+    if compared != value.array.len() || compared < 2 {
+        refuse!(
+            "it must run over all the classes, not axis {axis} of the shape {:?}",
+            value.shape()
+        );
+    }
+    importer.decide(value, op)
+}
+
+/// Operators that only present a decision in another way.
+pub fn present(_: &mut Importer, call: &Call) -> Result<Value> {
+    match call.input(0)? {
+        value @ Value { kind: Kind::Decided(_), .. } => Ok(value.clone()),
+        _ => refuse!("it is supported only on a classifier's final probabilities"),
+    }
+}

@@ -1,0 +1,205 @@
+//! Reads an ONNX file by tracing it for one example and lowering each operator to the graph.
+
+mod call;
+mod importer;
+mod layers;
+mod proto;
+mod shapes;
+mod value;
+mod windows;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
+
+use prost::Message;
+
+use super::graph::{Graph, Op};
+use super::{Activation, Model};
+use crate::error::{Place, Result, refuse};
+use crate::files::Source;
+use call::Call;
+use importer::{Importer, in_stored_order};
+use value::{Kind, Store, Value, kind_of};
+
+/// Before this opset, arithmetic broadcasts by other rules.
+const OLDEST_OPSET: i64 = 7;
+
+/// Protocol buffers end at 2 GiB. Larger weights are stored as external data.
+const MAX_FILE_BYTES: u64 = 1 << 31;
+
+type Rule = fn(&mut Importer, &Call) -> Result<Value>;
+
+fn is_standard(domain: &str) -> bool {
+    matches!(domain, "" | "ai.onnx")
+}
+
+fn rule(node: &proto::Node) -> Option<Rule> {
+    if !is_standard(&node.domain) {
+        return None;
+    }
+    Some(match node.op_type.as_str() {
+        "Gemm" => layers::gemm,
+        "MatMul" => layers::mat_mul,
+        "Add" | "Sub" | "Mul" | "Div" => layers::arithmetic,
+        "BatchNormalization" => layers::batch_normalization,
+        "Dropout" => layers::dropout,
+        "Relu" | "LeakyRelu" | "Elu" | "Sigmoid" | "Tanh" => layers::activation,
+        "Softmax" | "LogSoftmax" | "ArgMax" => layers::decide,
+        "Log" => layers::present,
+        "Conv" => windows::conv,
+        "MaxPool" | "AveragePool" | "GlobalMaxPool" | "GlobalAveragePool" => windows::pool,
+        "ReduceMean" => windows::reduce_mean,
+        "Pad" => windows::pad,
+        "Identity" => shapes::identity,
+        "Cast" => shapes::cast,
+        "Constant" => shapes::constant,
+        "ConstantOfShape" => shapes::constant_of_shape,
+        "Shape" => shapes::shape,
+        "ReduceProd" => shapes::reduce_prod,
+        "Sqrt" => shapes::sqrt,
+        "Reshape" => shapes::reshape,
+        "Flatten" => shapes::flatten,
+        "Squeeze" => shapes::squeeze,
+        "Unsqueeze" => shapes::unsqueeze,
+        "Transpose" => shapes::transpose,
+        "Expand" => shapes::expand,
+        "Gather" => shapes::gather,
+        "Slice" => shapes::slice,
+        "Concat" => shapes::concat,
+        _ => return None,
+    })
+}
+
+pub(super) fn load(path: &Path) -> Result<Model> {
+    let (graph, opset) = parse(path)?;
+    let nodes = supported_nodes(&graph)?;
+    let (input, batch, shape) = input_of(&graph)?;
+    let mut importer = Importer::new(Store { model: path, opened: Vec::new() }, &shape[1..], batch);
+    let mut values = HashMap::from([(input, Value::of_node(Graph::INPUT, &shape)?)]);
+    let stored: HashMap<_, _> = graph.initializers.iter().map(|t| (t.name.as_str(), t)).collect();
+    for (node, rule) in nodes {
+        let mut operand =
+            |name: &String| match (values.get(name.as_str()), stored.get(name.as_str())) {
+                _ if name.is_empty() => Ok(None),
+                (Some(value), _) => Ok(Some(value.clone())),
+                (_, Some(tensor)) => {
+                    importer.store.decode(tensor).map(Some).at(format_args!("{name:?}"))
+                }
+                _ => refuse!("its input {name:?} is not a result that riskbound models"),
+            };
+        let place = format!("{} node {:?}", node.op_type, name_of(node));
+        let inputs = node.inputs.iter().map(&mut operand).collect::<Result<_>>().at(&place)?;
+        let result = rule(&mut importer, &Call { node, inputs, opset }).at(&place)?;
+        values.insert(node.outputs[0].as_str(), result);
+    }
+    let outputs = graph.outputs.iter().map(|output| values.get(output.name.as_str()));
+    let mut model = finish(&mut importer, outputs.collect())?;
+    let files = [path].into_iter().chain(importer.store.opened.iter().map(AsRef::as_ref));
+    model.sources = files.map(Source::of).collect::<Result<_>>()?;
+    Ok(model)
+}
+
+fn parse(path: &Path) -> Result<(proto::Graph, i64)> {
+    if std::fs::metadata(path).at("cannot read")?.len() > MAX_FILE_BYTES {
+        refuse!("an ONNX file cannot be larger than 2 GiB");
+    }
+    let bytes = prost::bytes::Bytes::from(std::fs::read(path).at("cannot read")?);
+    if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(&[0x80]) {
+        refuse!(
+            "this is an archive or a pickle, which is never run; export the model to ONNX with `torch.onnx.export` or skl2onnx"
+        );
+    }
+    let model = proto::Model::decode(bytes).at("not an ONNX model")?;
+    let Some(graph) = model.graph else { refuse!("not an ONNX model: it has no graph") };
+    let standard = model.opsets.iter().find(|opset| is_standard(&opset.domain));
+    let opset = standard.map_or(OLDEST_OPSET, |opset| opset.version);
+    if opset < OLDEST_OPSET {
+        refuse!("opset {opset} is too old; export the model at opset 9 or later");
+    }
+    Ok((graph, opset))
+}
+
+fn name_of(node: &proto::Node) -> &str {
+    if node.name.is_empty() { &node.outputs[0] } else { &node.name }
+}
+
+/// The nodes that the outputs depend on, each with its rule, or all the nodes that have none.
+fn supported_nodes(graph: &proto::Graph) -> Result<Vec<(&proto::Node, Rule)>> {
+    let mut needed: HashSet<_> = graph.outputs.iter().map(|output| &output.name).collect();
+    let (mut nodes, mut unsupported) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    for node in graph.nodes.iter().rev() {
+        if node.outputs.iter().any(|output| needed.contains(output)) {
+            needed.extend(&node.inputs);
+            match rule(node) {
+                Some(rule) => nodes.push((node, rule)),
+                None => unsupported.entry(&node.op_type).or_default().insert(0, name_of(node)),
+            }
+        }
+    }
+    if !unsupported.is_empty() {
+        let list: Vec<_> =
+            unsupported.iter().map(|(op, names)| format!("{op} at {names:?}")).collect();
+        refuse!("unsupported operators: {}", list.join("; "));
+    }
+    nodes.reverse();
+    Ok(nodes)
+}
+
+/// The name of the one input, its declared batch size, and its shape for a batch of one.
+fn input_of(graph: &proto::Graph) -> Result<(&str, i64, Vec<usize>)> {
+    let stored: HashSet<_> = graph.initializers.iter().map(|tensor| &tensor.name).collect();
+    let inputs: Vec<_> =
+        graph.inputs.iter().filter(|input| !stored.contains(&input.name)).collect();
+    let [input] = inputs[..] else {
+        let names: Vec<_> = inputs.iter().map(|input| &input.name).collect();
+        refuse!("a classifier has one input, but this model has {names:?}")
+    };
+    let name = input.name.as_str();
+    let tensor = input.kind.clone().and_then(|kind| kind.tensor).unwrap_or_default();
+    if kind_of(tensor.element).at(format_args!("input {name:?}"))? == Kind::Integer {
+        refuse!("input {name:?} takes integers, and only real-valued inputs are supported");
+    }
+    let dims: Vec<_> = tensor.shape.unwrap_or_default().dims.iter().map(|dim| dim.size).collect();
+    let (batch, example) = match &dims[..] {
+        [batch, example @ ..] if !example.is_empty() => (*batch, example),
+        whole => (1, whole),
+    };
+    if example.is_empty() || example.iter().any(|&size| size < 1) {
+        refuse!("input {name:?} has no fixed shape; export it with only the batch size left open");
+    }
+    let shape = [vec![1], value::sizes(example)?].concat();
+    value::size_within_limit(&shape, Kind::Units(Graph::INPUT))
+        .at(format_args!("input {name:?}"))?;
+    Ok((name, batch, shape))
+}
+
+/// The model whose logits all the outputs are, or are decided from.
+fn finish(importer: &mut Importer, outputs: Vec<Option<&Value>>) -> Result<Model> {
+    let mut logits: Vec<(usize, Vec<usize>)> = Vec::new();
+    for output in outputs {
+        let Some(Value { kind: Kind::Units(node) | Kind::Decided(node), array }) = output else {
+            refuse!("an output is not computed from the input")
+        };
+        let mut node = *node;
+        if let Op::Activation(input, Activation::Sigmoid) = importer.graph.nodes[node].op {
+            node = input;
+            importer.head = Some("Sigmoid".into());
+        }
+        logits.push((node, array.iter().map(|&unit| unit as usize).collect()));
+    }
+    logits.dedup();
+    let [(node, units)] = &logits[..] else {
+        refuse!(
+            "the model must have one set of class scores as its output, but it has {}",
+            logits.len()
+        )
+    };
+    let mut output = *node;
+    if output == Graph::INPUT || !units.iter().copied().eq(0..importer.graph.nodes[output].units) {
+        let entries = units.iter().map(|&unit| unit as f64).collect();
+        let scores = Value::from_vec(&[1, units.len()], entries, Kind::Units(output))?;
+        output = importer.sum(&[(&scores, 1.0)], "output order")?.node()?;
+    }
+    let graph = Graph { nodes: std::mem::take(&mut importer.graph.nodes) };
+    Ok(Model { head: importer.head.take(), ..Model::from_graph(graph, output)? })
+}

@@ -1,0 +1,3 @@
+//! The mathematics that needs neither files nor networks.
+
+pub mod concentration;

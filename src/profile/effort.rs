@@ -1,0 +1,50 @@
+//! How much work is done, and on which end of the bracket.
+
+use serde::{Deserialize, Serialize};
+
+use crate::attack::Plan;
+
+/// A fixed amount of work. The same effort and seed give the same result on any number of threads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Effort {
+    /// Linear relaxations and a short attack.
+    Fast,
+    /// A longer attack with restarts, and finer radii.
+    #[default]
+    Standard,
+    /// Many more restarts, and finer radii still.
+    Thorough,
+}
+
+/// The ends of the bracket that are worked on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    /// Attack only.
+    Lower,
+    /// Certify only.
+    Upper,
+    /// Attack and certify.
+    #[default]
+    Both,
+}
+
+/// The attack that comes before the costly certificate, to spare it the easy errors.
+pub(super) const QUICK_ATTACK: Plan = Plan { rounds: &[(9, 1), (2, 3)], restarts: 0 };
+
+impl Effort {
+    /// Picks this effort's entry.
+    pub(super) fn pick<T: Copy>(self, fast_standard_thorough: [T; 3]) -> T {
+        fast_standard_thorough[self as usize]
+    }
+
+    /// The attack on what the certificates leave open.
+    pub(super) fn attack(self) -> Plan {
+        self.pick([
+            Plan { rounds: &[(9, 2), (3, 4), (1, 8)], restarts: 0 },
+            Plan { rounds: &[(9, 3), (3, 5), (1, 12)], restarts: 6 },
+            Plan { rounds: &[(9, 6), (4, 12), (1, 40)], restarts: 30 },
+        ])
+    }
+}
