@@ -1,7 +1,30 @@
+//! How bad can a classifier's risk get under attack? riskbound brackets it: the lower end comes
+//! from attacks that anyone can replay, and the upper end from a proof.
+//!
+//! ```
+//! use riskbound::{Analysis, Dataset, Domain, Model, Norm, Settings};
+//!
+//! let model = Model::load("examples/digits/model.onnx")?;
+//! let data = Dataset::load("examples/digits/test.csv")?;
+//! let mut settings = Settings::new(Norm::Linf, [0.5, 1.0]);
+//! settings.domain = Some(Domain::Box { lo: 0.0, hi: 16.0 });
+//!
+//! let report = Analysis::new(&model, &data, settings)?.report()?;
+//! let risk = report.pointwise[1].empirical;
+//! println!("the error under attack is {risk}");
+//! report.write_html(std::env::temp_dir().join("riskbound-digits.html"))?;
+//! # assert!(0.0 < risk.lower.0 && risk.width() < 0.1);
+//! # Ok::<(), riskbound::Error>(())
+//! ```
+//!
+//! [`Analysis`] is the way in. [`numerics`] and [`bounds`] hold the mathematics on its own, for
+//! those who bring their own loss, class or finite space.
+
 pub mod analysis;
 pub mod attack;
+pub mod bounds;
 pub mod bracket;
-pub mod certify;
+mod certify;
 pub mod data;
 mod error;
 pub mod files;
@@ -10,11 +33,20 @@ pub mod margin;
 pub mod model;
 pub mod numerics;
 pub mod profile;
+pub mod report;
 pub mod rounding;
 pub mod threat;
 
+pub use analysis::{Analysis, Settings};
+pub use bracket::{Bracket, Lower, Upper};
+pub use data::Dataset;
 pub use error::{Error, Result};
+pub use model::Model;
 pub use ndarray;
+pub use numerics::loss::Loss;
+pub use profile::{Effort, Progress, Side, Verdict};
+pub use report::Report;
+pub use threat::{Domain, Norm};
 
 /// Property tests that draw the same cases in every run.
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::{Plane, Planes, rivals};
 use crate::model::graph::{Graph, Op};
-use crate::rounding::Interval;
+use crate::rounding::{Interval, greatest, up};
 use crate::threat::Norm;
 
 /// One row for each wrong class: its weights, and a bound on their error in the dual norm.
@@ -46,9 +46,8 @@ impl<'a> AffineModel<'a> {
         (rows.swap_remove(Graph::INPUT), bias)
     }
 
-    /// The planes at an example whose `gaps` to the wrong classes are known.
-    pub fn planes(&self, label: usize, gaps: &[Interval]) -> Planes {
-        let differences = self.by_label[label].get_or_init(|| {
+    fn differences(&self, label: usize) -> &Differences {
+        self.by_label[label].get_or_init(|| {
             let row = |class| {
                 let weights = self.difference(label, class).0;
                 let errors: Vec<_> = weights.iter().map(|weight| weight.radius()).collect();
@@ -59,14 +58,28 @@ impl<'a> AffineModel<'a> {
                 )
             };
             rivals(self.graph, label).map(row).collect()
-        });
-        let planes = differences.iter().zip(gaps).map(|((class, weights, drift), gap)| Plane {
-            class: *class,
-            weights: weights.clone(),
-            at_centre: gap.lo,
-            drift: *drift,
-            at_least: f64::NEG_INFINITY,
-        });
+        })
+    }
+
+    /// At least how fast the margin of this label changes with distance.
+    pub fn lipschitz(&self, label: usize) -> f64 {
+        let rates = self
+            .differences(label)
+            .iter()
+            .map(|(_, weights, drift)| up::add(self.norm.dual().above(weights), *drift));
+        rates.fold(0.0, greatest)
+    }
+
+    /// The planes at an example whose `gaps` to the wrong classes are known.
+    pub fn planes(&self, label: usize, gaps: &[Interval]) -> Planes {
+        let planes =
+            self.differences(label).iter().zip(gaps).map(|((class, weights, drift), gap)| Plane {
+                class: *class,
+                weights: weights.clone(),
+                at_centre: gap.lo,
+                drift: *drift,
+                at_least: f64::NEG_INFINITY,
+            });
         Planes { radius: f64::INFINITY, planes: planes.collect() }
     }
 }

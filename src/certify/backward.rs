@@ -203,9 +203,14 @@ impl Backward {
         match &ranges.graph.nodes[id].op {
             Op::Input => unreachable!("a pass ends at the input"),
             Op::Affine(affine) => {
+                let weight = ranges.bias_weight();
                 let error = ranges.rounding + 2.0 * affine.weight_error();
                 for &unit in &self.units {
-                    let bias = widened(affine.bias[unit], error * known.scales[unit] + TINY);
+                    let Interval { lo, hi } = affine.bias[unit];
+                    let bias = widened(
+                        Interval::new(weight * lo, weight * hi),
+                        error * known.scales[unit] + TINY,
+                    );
                     add_worst(&mut constants, &own[unit], bias);
                 }
                 for (input, map) in &affine.terms {

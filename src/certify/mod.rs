@@ -8,6 +8,7 @@ mod affine;
 mod backward;
 mod exact;
 mod planes;
+mod quotients;
 mod ranges;
 mod relax;
 
@@ -293,16 +294,41 @@ impl<'a> Certifier<'a> {
     fn refine(&mut self, reader: &Op, input: NodeId, near: &Neighbourhood, radius: f64) {
         let first_side = |z: Interval| if z.lo + z.hi > 0.0 { 1.0 } else { -1.0 };
         let ranges = self.ranges.of(input);
-        let open = nonlinear_units(reader, ranges).into_iter();
+        let open = self.open_units(reader, input).into_iter();
         let mut sides: Vec<_> = open.map(|unit| (unit, first_side(ranges[unit]))).collect();
         let shortcut = self.first_layer.filter(|&first| first + 1 < input);
         for end in shortcut.into_iter().chain([Graph::INPUT]) {
             self.tighten((input, end), &sides, near, radius);
-            let still_open = nonlinear_units(reader, self.ranges.of(input));
+            let still_open = self.open_units(reader, input);
             sides.retain(|(unit, _)| still_open.binary_search(unit).is_ok());
         }
         sides.iter_mut().for_each(|(_, sign)| *sign = -*sign);
         self.tighten((input, Graph::INPUT), &sides, near, radius);
+    }
+
+    fn open_units(&self, reader: &Op, input: NodeId) -> Vec<usize> {
+        nonlinear_units(
+            reader,
+            self.ranges.ball.get(input).map_or(self.ranges.of(input), Vec::as_slice),
+        )
+    }
+
+    /// For each wrong class, at least how fast its gap can fall from the example within the ball
+    /// that `around` last bounded. `None` unless that ball is around this example and this wide.
+    pub fn falls(
+        &mut self,
+        around: &Self,
+        near: &Neighbourhood,
+        label: usize,
+        radius: f64,
+    ) -> Option<Vec<f64>> {
+        around.kept_radius.filter(|&kept| kept >= radius && around.centre == near.centre())?;
+        self.ranges.ball = around.ranges.nodes.iter().map(|node| node.ranges.clone()).collect();
+        self.kept_radius = None;
+        let (cone, origin) = (near.directions(), vec![0.0; near.centre().len()]);
+        let directions = Neighbourhood::new(near.norm(), &cone, &origin);
+        let planes = self.planes(&directions, label, 1.0, Depth::Backward)?.planes;
+        Some(planes.iter().map(|plane| -plane.lowest(&directions, 1.0)).collect())
     }
 
     /// Bounds `sign · unit` from below, for each of the `sides` of the first node of `span`, by

@@ -39,6 +39,11 @@ impl Falling {
 }
 
 impl Plane {
+    /// At most the plane's minimum within `distance`.
+    pub fn lowest(&self, near: &Neighbourhood, distance: f64) -> f64 {
+        self.tangent(near, distance).at(distance)
+    }
+
     /// A line below the plane's minimum over each distance, which touches it at `distance`.
     fn tangent(&self, near: &Neighbourhood, distance: f64) -> Falling {
         let descent = near.descent(&self.weights, distance);
@@ -110,8 +115,7 @@ impl Planes {
 
     /// The planes that fall to `level` within `distance`, the lowest first.
     pub fn open(&self, near: &Neighbourhood, distance: f64, level: f64) -> Vec<&Plane> {
-        let lowest =
-            self.planes.iter().map(|plane| (plane.tangent(near, distance).at(distance), plane));
+        let lowest = self.planes.iter().map(|plane| (plane.lowest(near, distance), plane));
         let mut open: Vec<_> = lowest.filter(|(margin, _)| *margin <= level).collect();
         open.sort_by(|a, b| a.0.total_cmp(&b.0));
         open.into_iter().map(|(_, plane)| plane).collect()

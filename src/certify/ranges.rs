@@ -1,5 +1,6 @@
 //! Interval propagation: a range for every unit, with the rounding error of its computation.
 
+use super::quotients;
 use super::relax::{self, Lines};
 use crate::kernel::{Pick, Product, Scratch, vectorised};
 use crate::model::Activation;
@@ -62,6 +63,9 @@ pub(super) struct Ranges<'a> {
     pub nodes: Vec<Known>,
     /// The relative rounding error of one backward pass through the whole graph.
     pub rounding: f64,
+    /// If not empty, the nodes' ranges over a ball, and each unit here stands for the difference
+    /// quotient (unit(x′) − unit(x)) / ‖x′ − x‖ within that ball.
+    pub ball: Vec<Vec<Interval>>,
     read_by_affine: Vec<bool>,
     sums: Sums,
 }
@@ -78,11 +82,24 @@ impl<'a> Ranges<'a> {
             }
         }
         let nodes = vec![Known::default(); graph.nodes.len()];
-        Self { graph, nodes, rounding: gamma(additions), read_by_affine, sums: Sums::default() }
+        Self {
+            graph,
+            nodes,
+            rounding: gamma(additions),
+            ball: Vec::new(),
+            read_by_affine,
+            sums: Sums::default(),
+        }
     }
 
     pub fn of(&self, node: NodeId) -> &[Interval] {
         &self.nodes[node].ranges
+    }
+
+    /// An affine node's biases, which cancel in a difference.
+    #[inline(always)]
+    pub fn bias_weight(&self) -> f64 {
+        if self.ball.is_empty() { 1.0 } else { 0.0 }
     }
 
     /// Starts again from these ranges of the features. `None` if they are too large to be safe.
@@ -95,11 +112,19 @@ impl<'a> Ranges<'a> {
 
     /// Computes a node's ranges from its inputs' ranges. `None` if they are too large to be safe.
     pub fn propagate(&mut self, id: NodeId) -> Option<()> {
+        let bias_weight = self.bias_weight();
         let (earlier, [own, ..]) = self.nodes.split_at_mut(id) else { unreachable!() };
         own.ranges.clear();
         match &self.graph.nodes[id].op {
             Op::Input => unreachable!("the input's ranges are given"),
-            Op::Affine(affine) => self.sums.enclose(affine, earlier, own),
+            Op::Affine(affine) => self.sums.enclose(affine, bias_weight, earlier, own),
+            op @ (Op::Activation(input, _) | Op::Max(input, _)) if !self.ball.is_empty() => {
+                own.ranges.extend(quotients::ranges(
+                    op,
+                    &self.ball[*input],
+                    &earlier[*input].ranges,
+                ));
+            }
             Op::Activation(input, Activation::Relu) => {
                 own.ranges
                     .extend(earlier[*input].ranges.iter().map(|&z| Activation::Relu.image(z)));
@@ -135,6 +160,14 @@ impl<'a> Ranges<'a> {
         let rounding = self.rounding;
         match &self.graph.nodes[id].op {
             Op::Input | Op::Affine(_) => {}
+            op @ (Op::Activation(input, _) | Op::Max(input, _)) if !self.ball.is_empty() => {
+                own.lines.extend(quotients::lines(
+                    op,
+                    &self.ball[*input],
+                    &earlier[*input].ranges,
+                    rounding,
+                ));
+            }
             Op::Activation(input, function) => {
                 let units = earlier[*input].ranges.iter().zip(0..);
                 own.lines.extend(
@@ -159,7 +192,7 @@ struct Sums {
 }
 
 impl Sums {
-    fn enclose(&mut self, affine: &Affine, earlier: &[Known], own: &mut Known) {
+    fn enclose(&mut self, affine: &Affine, bias_weight: f64, earlier: &[Known], own: &mut Known) {
         for total in &mut self.totals {
             total.clear();
             total.resize(affine.bias.len(), 0.0);
@@ -180,7 +213,10 @@ impl Sums {
                 let units = centres.iter().zip(radii).zip(own.scales.iter().zip(&affine.bias));
                 own.ranges.extend(units.map(|((centre, radius), (scale, bias))| {
                     let reach = radius + (error * scale + TINY);
-                    Interval::new(centre + bias.lo - reach, centre + bias.hi + reach)
+                    Interval::new(
+                        centre + bias_weight * bias.lo - reach,
+                        centre + bias_weight * bias.hi + reach,
+                    )
                 }));
             },
         );

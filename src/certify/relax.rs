@@ -24,7 +24,7 @@ impl Line {
     /// The line moved by `rounding` times its scale: down if `rounding` is negative. This also
     /// covers the few roundings in the offsets of this file, whose terms have that same scale.
     #[inline(always)]
-    fn padded(source: u32, slope: f64, offset: f64, z: Interval, rounding: f64) -> Self {
+    pub fn padded(source: u32, slope: f64, offset: f64, z: Interval, rounding: f64) -> Self {
         let scale = offset.abs() + slope.abs() * z.magnitude();
         Self { source, slope, offset: offset + rounding * scale + TINY.copysign(rounding) }
     }

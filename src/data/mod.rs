@@ -3,6 +3,7 @@
 pub(crate) mod array;
 mod idx;
 mod labels;
+mod libsvm;
 pub(crate) mod numpy;
 mod sample;
 mod table;
@@ -31,11 +32,21 @@ pub struct ReadOptions {
     pub label_column: String,
     /// What the stored values are divided by. By default 255 for 8-bit values, and otherwise 1.
     pub scale: Option<f64>,
+    /// The number of features of a LIBSVM file, which leaves out trailing zeros.
+    pub features: Option<usize>,
+    /// The index of a LIBSVM file's first feature, where the file cannot show it.
+    pub first_index: Option<usize>,
 }
 
 impl Default for ReadOptions {
     fn default() -> Self {
-        Self { labels: None, label_column: "label".into(), scale: None }
+        Self {
+            labels: None,
+            label_column: "label".into(),
+            scale: None,
+            features: None,
+            first_index: None,
+        }
     }
 }
 
@@ -53,6 +64,7 @@ enum Format {
     Idx,
     Npy,
     Npz,
+    Libsvm,
     Text,
 }
 
@@ -66,16 +78,20 @@ fn open(path: &Path) -> Result<(Format, Box<dyn BufRead>)> {
         [0x80, ..] => refuse!(
             "this is a pickle, which is never run; save the arrays with `numpy.savez(file, x=x, y=y)`"
         ),
+        head if libsvm::recognises(head) => Format::Libsvm,
         _ => Format::Text,
     };
     Ok((format, reader))
 }
 
-fn read_examples(path: &Path, label_column: &str) -> Result<(Array, Option<Labels>)> {
+fn read_examples(path: &Path, options: &ReadOptions) -> Result<(Array, Option<Labels>)> {
     match open(path)? {
         (Format::Idx, mut reader) => Ok((idx::read(&mut reader)?, None)),
         (Format::Npy, mut reader) => Ok((numpy::read(&mut reader)?, None)),
-        (Format::Text, mut reader) => table::read(&mut reader, label_column),
+        (Format::Text, mut reader) => table::read(&mut reader, &options.label_column),
+        (Format::Libsvm, mut reader) => {
+            libsvm::read(&mut reader, options).map(|(array, labels)| (array, Some(labels)))
+        }
         (Format::Npz, _) => {
             let mut archive = Archive::open(path)?;
             Ok((archive.array("x")?, archive.has("y").then(|| archive.labels("y")).transpose()?))
@@ -88,20 +104,21 @@ fn read_labels(path: &Path, label_column: &str) -> Result<Labels> {
         (Format::Idx, mut reader) => Labels::from_array(&idx::read(&mut reader)?),
         (Format::Npy, mut reader) => numpy::read_labels(&mut reader),
         (Format::Npz, _) => Archive::open(path)?.labels("y"),
+        (Format::Libsvm, mut reader) => Ok(libsvm::read(&mut reader, &ReadOptions::default())?.1),
         (Format::Text, mut reader) => table::read_labels(&mut reader, label_column),
     }
 }
 
 impl Dataset {
-    /// Reads IDX, NPY, NPZ or CSV, gzipped or not, with the default options.
+    /// Reads IDX, NPY, NPZ, CSV or LIBSVM, gzipped or not, with the default options.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::read(path, &ReadOptions::default())
     }
 
-    /// Reads IDX, NPY, NPZ or CSV, gzipped or not.
+    /// Reads IDX, NPY, NPZ, CSV or LIBSVM, gzipped or not.
     pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
         let (path, column) = (path.as_ref(), &options.label_column);
-        let (content, source) = rayon::join(|| read_examples(path, column), || Source::of(path));
+        let (content, source) = rayon::join(|| read_examples(path, options), || Source::of(path));
         let (array, mut labels) = content.in_file(path)?;
         let mut sources = vec![source.in_file(path)?];
         if let Some(file) = &options.labels {
@@ -156,11 +173,26 @@ impl Dataset {
         &self.sources
     }
 
-    /// One example, scaled, at the precision of its file.
-    pub fn example(&self, row: usize) -> Vec<f64> {
-        let mut example = Vec::new();
-        self.array.extend_with_row(row, &mut example, |value| value / self.scale);
-        example
+    /// What the stored values are divided by.
+    pub fn scale(&self) -> f64 {
+        self.scale
+    }
+
+    /// Some examples, one in each row, in the layout of `shape`. Scaled values are rounded to
+    /// `f32`, as a model sees them; other values keep the precision of their file.
+    pub(crate) fn examples_as(
+        &self,
+        rows: &[usize],
+        shape: &[usize],
+    ) -> Result<ndarray::Array2<f64>> {
+        let arrangement = Arrangement::between(self.shape(), shape)?;
+        let scaled = |value: f64| {
+            if self.scale == 1.0 { value } else { ((value / self.scale) as f32).into() }
+        };
+        let mut entries = Vec::with_capacity(rows.len() * self.array.width());
+        rows.iter().for_each(|&row| entries.extend(arrangement.row(&self.array, row, scaled)));
+        Ok(ndarray::Array2::from_shape_vec((rows.len(), self.array.width()), entries)
+            .expect("whole rows"))
     }
 
     /// The box [0, 1] for data that was scaled by 255, and no domain for other data.
@@ -168,10 +200,36 @@ impl Dataset {
         if self.scale == 255.0 { Domain::UNIT_BOX } else { Domain::None }
     }
 
+    /// What to call the data in a report, which stores no paths.
+    pub(crate) fn name(&self) -> &str {
+        self.sources.first().map_or("the data", |source| &source.name)
+    }
+
     /// What to call the data in a message.
     pub(crate) fn place(&self) -> String {
         self.sources.first().map_or("data".into(), |source| source.path.display().to_string())
     }
+}
+
+/// Reads a weight for each example: one column in any data format, or the array `weight` of an NPZ
+/// file. `None` for an NPZ file without that array.
+pub fn read_weights(path: &Path) -> Result<Option<Vec<f64>>> {
+    let read = || match open(path)? {
+        (Format::Npz, _) => {
+            let mut archive = Archive::open(path)?;
+            archive.has("weight").then(|| Ok(archive.array("weight")?.to_vec())).transpose()
+        }
+        _ => match read_examples(path, &ReadOptions::default())?.0 {
+            array if array.width() == 1 => Ok(Some(array.to_vec())),
+            array => refuse!("weights are one column, but this has the shape {:?}", array.shape),
+        },
+    };
+    read().in_file(path)
+}
+
+/// Whether a file is an NPZ archive.
+pub fn is_archive(path: &Path) -> bool {
+    matches!(open(path), Ok((Format::Npz, _)))
 }
 
 /// Reads a box with a range for each feature of `model`: an NPZ file with the arrays `lo` and
@@ -188,7 +246,7 @@ pub fn read_box(path: &Path, model: &Model) -> Result<Domain> {
                 let values = Values::Doubles([lo.to_vec(), hi.to_vec()].concat());
                 Array { shape: [&[2], &lo.shape[..]].concat(), values }
             }
-            _ => read_examples(path, "label")?.0,
+            _ => read_examples(path, &ReadOptions::default())?.0,
         };
         if array.rows() != 2 {
             refuse!(

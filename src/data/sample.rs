@@ -68,10 +68,10 @@ impl Arrangement {
             (&[h, w, c], _) if c <= 4 && wanted == [c, h, w] => moved([2, 0, 1]),
             (&[c, h, w], _) if c <= 4 && wanted == [h, w, c] => moved([1, 2, 0]),
             _ if stored.iter().product::<usize>() == wanted.iter().product::<usize>() => refuse!(
-                "examples have the shape {data:?} and the model takes {model:?}, so the order of \
-                 their values is ambiguous; save the data in the model's shape"
+                "examples have the shape {data:?} but {model:?} is needed, and the order of \
+                 their values is ambiguous; save the data in that shape"
             ),
-            _ => refuse!("examples have the shape {data:?}, but the model takes {model:?}"),
+            _ => refuse!("examples have the shape {data:?}, but {model:?} is needed"),
         };
         Ok(Self { order })
     }

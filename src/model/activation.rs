@@ -80,6 +80,24 @@ impl Activation {
         }
     }
 
+    /// Holds the slope between any two points of `z`.
+    #[inline(always)]
+    pub(crate) fn slopes(self, z: Interval) -> Interval {
+        let hull = |a: f64, b: f64| Interval::new(a.min(b), a.max(b));
+        match self {
+            Self::Relu | Self::LeakyRelu(_) | Self::Elu(_) if z.lo >= 0.0 => 1.0.into(),
+            Self::Relu | Self::LeakyRelu(_) => hull(self.slope(z.lo), self.slope(z.hi)),
+            // The slope is monotone on each side of zero.
+            _ => {
+                let (ends, middle) =
+                    (hull(self.slope(z.lo), self.slope(z.hi)), self.slope(0f64.clamp(z.lo, z.hi)));
+                let (lo, hi) =
+                    (Interval::from_libm(ends.lo).lo, Interval::from_libm(ends.hi.max(middle)).hi);
+                Interval::new(lo.max(0.0), hi)
+            }
+        }
+    }
+
     /// Whether the function is linear on `z`, so that narrowing `z` gains nothing.
     #[inline(always)]
     pub(crate) fn is_linear_on(self, z: Interval) -> bool {

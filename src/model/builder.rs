@@ -39,7 +39,7 @@ impl Sequential {
                 bias.len()
             );
         }
-        let terms = vec![(last, Linear::patches(weights, 1, |_, place| Some(place)))];
+        let terms = vec![(last, Linear::patches(weights, 1, None, |_, place| Some(place)))];
         let affine = Affine { terms, bias: bias.iter().map(|&b| b.into()).collect() };
         self.push(Op::Affine(affine), "dense".into(), bias.len())
     }

@@ -53,6 +53,16 @@ pub(crate) struct Run {
     pub len: usize,
 }
 
+/// A convolution with stride 1 that does the work of a strided one. Its input has a channel for
+/// each original channel and each remainder of a coordinate by the stride.
+#[derive(Clone, Debug)]
+pub(crate) struct Stencil {
+    /// The size of a torus on which no window wraps around.
+    pub torus: Vec<usize>,
+    /// For each place of a patch, its input channel and its offset along each axis.
+    pub places: Vec<(usize, Vec<usize>)>,
+}
+
 /// One matrix applied to several patches of the input: a convolution, or with a single patch a
 /// dense layer. Output `position · channels + channel` is row `channel` times patch `position`.
 #[derive(Clone, Debug)]
@@ -61,6 +71,8 @@ pub(crate) struct Patches {
     pub weights: Array2<f64>,
     /// How each patch is filled. Places that no run covers are padding.
     pub runs: Arc<Lists<Run>>,
+    /// For a convolution, how it slides.
+    pub stencil: Option<Arc<Stencil>>,
     double: [OnceLock<Padded<f64>>; 2],
     single: [OnceLock<Padded<f32>>; 2],
 }
@@ -73,8 +85,8 @@ pub(crate) enum By {
 }
 
 impl Patches {
-    pub fn new(weights: Array2<f64>, runs: Arc<Lists<Run>>) -> Self {
-        Self { weights, runs, double: Default::default(), single: Default::default() }
+    fn new(weights: Array2<f64>, runs: Arc<Lists<Run>>, stencil: Option<Arc<Stencil>>) -> Self {
+        Self { weights, runs, stencil, double: Default::default(), single: Default::default() }
     }
 
     pub fn channels(&self) -> usize {
@@ -127,6 +139,7 @@ impl Linear {
     pub fn patches(
         weights: Array2<f64>,
         count: usize,
+        stencil: Option<Stencil>,
         source: impl Fn(usize, usize) -> Option<usize>,
     ) -> Self {
         let runs = (0..count).map(|patch| {
@@ -143,7 +156,7 @@ impl Linear {
             runs
         });
         let runs = Arc::new(runs.collect());
-        Self::exact(Form::Patches(Patches::new(weights, runs)))
+        Self::exact(Form::Patches(Patches::new(weights, runs, stencil.map(Arc::new))))
     }
 
     /// Output i copies input `sources[i]`, or is zero where there is none.
@@ -156,6 +169,10 @@ impl Linear {
             Form::Patches(patches) => patches.runs.len() * patches.channels(),
             Form::Sparse(rows) => rows.len(),
         }
+    }
+
+    pub fn is_convolution(&self) -> bool {
+        matches!(&self.form, Form::Patches(patches) if patches.stencil.is_some())
     }
 
     /// The largest number of terms in one output.
@@ -220,7 +237,7 @@ impl Linear {
                 for (mut row, &factor) in weights.axis_iter_mut(Axis(0)).zip(shared) {
                     row.mapv_inplace(|weight| scale(weight, factor));
                 }
-                Form::Patches(Patches::new(weights, patches.runs.clone()))
+                Form::Patches(Patches::new(weights, patches.runs.clone(), patches.stencil.clone()))
             }
             Form::Sparse(rows) => {
                 let scaled = rows.iter().zip(factors).map(|(row, &factor)| {

@@ -5,6 +5,7 @@ mod builder;
 mod evaluate;
 pub(crate) mod graph;
 pub(crate) mod linear;
+pub(crate) mod norms;
 mod onnx;
 
 use std::path::Path;
@@ -13,6 +14,7 @@ pub use activation::Activation;
 pub use builder::Sequential;
 pub use evaluate::Evaluator;
 pub use graph::MAX_UNITS;
+pub use norms::{LayerNorms, Norms};
 
 use crate::error::{Place, Result, refuse};
 use crate::files::Source;
@@ -33,6 +35,8 @@ pub struct Model {
     head: Option<String>,
     /// Whether the model had one logit v, which stands for the two logits (0, v).
     one_logit: bool,
+    /// The mean and the standard deviation that were put in front of it.
+    pub(crate) normalisation: Option<[Vec<f64>; 2]>,
     sources: Vec<Source>,
 }
 
@@ -56,7 +60,14 @@ impl Model {
                 graph.classes()
             );
         }
-        Ok(Self { graph, class_names: None, head: None, one_logit, sources: Vec::new() })
+        Ok(Self {
+            graph,
+            class_names: None,
+            head: None,
+            one_logit,
+            normalisation: None,
+            sources: Vec::new(),
+        })
     }
 
     /// This model applied to `(x − mean) / std`, so that radii stay in the units of the data.
@@ -65,6 +76,7 @@ impl Model {
         if let Some(bad) = std.iter().find(|&&std| !(std > 0.0 && std.is_finite())) {
             refuse!("a standard deviation must be positive, not {bad}");
         }
+        self.normalisation = Some([mean.into(), std.into()]);
         let (mean, std) = (self.per_feature(mean).at("mean")?, self.per_feature(std).at("std")?);
         let factors: Vec<_> = std.iter().map(|&std| Interval::exact(1.0) / std).collect();
         let shifts: Vec<_> =

@@ -3,6 +3,7 @@
 use statrs::function::factorial::ln_binomial;
 
 use crate::bracket::{Bracket, Lower, Upper};
+use crate::rounding::{Interval, down, up};
 
 /// The smallest p in `[from, 1]`, or just above it, for which `unlikely(p)` holds.
 fn first_unlikely(from: f64, unlikely: impl Fn(f64) -> bool) -> f64 {
@@ -40,14 +41,44 @@ fn binomial_upper(k: usize, n: usize, delta: f64) -> f64 {
 /// trials succeeded. Each end fails with probability at most `delta / 2`.
 pub fn clopper_pearson(fewest: usize, most: usize, n: usize, delta: f64) -> Bracket {
     Bracket {
-        lower: Lower(crate::rounding::down::sub(1.0, binomial_upper(n - fewest, n, delta / 2.0))),
+        lower: Lower(down::sub(1.0, binomial_upper(n - fewest, n, delta / 2.0))),
         upper: Upper(binomial_upper(most, n, delta / 2.0)),
     }
+}
+
+/// At least √(ln(1/δ) / 2n), Hoeffding's one-sided deviation for a mean of n values in [0, 1].
+pub fn hoeffding(n: usize, delta: f64) -> f64 {
+    (-Interval::exact(delta).ln() / (2.0 * n as f64)).sqrt().hi
+}
+
+/// The largest true mean that a sample mean of `mean` leaves plausible at level `delta`: the
+/// inverse of kl(mean ‖ ·) = ln(1/δ)/n, by Hoeffding's bound in its relative-entropy form.
+pub fn kl_upper(mean: f64, n: usize, delta: f64) -> f64 {
+    let level = (-Interval::exact(delta).ln() / n as f64).hi;
+    let term = |a: Interval, b: Interval| if a.hi == 0.0 { a } else { a * (a / b).ln() };
+    let (q, one) = (Interval::exact(mean), Interval::exact(1.0));
+    first_unlikely(mean, |p| (term(q, p.into()) + term(one - q, one - p)).lo >= level)
+}
+
+/// The smallest such mean.
+pub fn kl_lower(mean: f64, n: usize, delta: f64) -> f64 {
+    down::sub(1.0, kl_upper(up::sub(1.0, mean), n, delta))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_kl_limit_lies_between_the_exact_limit_and_hoeffdings() {
+        for (k, n) in [(0, 10), (3, 10), (192, 10_000), (9_999, 10_000)] {
+            let mean = k as f64 / n as f64;
+            let (exact, limit) = (clopper_pearson(k, k, n, 0.1), kl_upper(mean, n, 0.05));
+            assert!(exact.upper.0 <= limit + 1e-9 && limit <= mean + hoeffding(n, 0.05));
+            assert!(kl_lower(mean, n, 0.05) <= exact.lower.0 + 1e-9);
+        }
+        assert!((kl_upper(0.0, 10, 0.05) - (1.0 - 0.05f64.powf(0.1))).abs() < 1e-12);
+    }
 
     #[test]
     fn clopper_pearson_matches_closed_forms_and_published_values() {

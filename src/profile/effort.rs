@@ -39,6 +39,16 @@ impl Effort {
         fast_standard_thorough[self as usize]
     }
 
+    /// The attack that tries to undercut an error already found.
+    pub(super) fn closer_attack(self) -> Plan {
+        Plan { rounds: &[(9, 2), (2, 6)], restarts: self.pick([0, 0, 4]) }
+    }
+
+    /// The rounds in which a network's Wasserstein risk is narrowed.
+    pub(crate) fn rounds(self) -> usize {
+        self.pick([3, 6, 12])
+    }
+
     /// The attack on what the certificates leave open.
     pub(super) fn attack(self) -> Plan {
         self.pick([

@@ -3,17 +3,22 @@
 //! The profile m(t) of an example is its smallest margin within distance t. Witnesses bound it
 //! from above and certificates from below, and every risk is a small function of those bounds.
 
+mod curves;
 mod effort;
 mod pointwise;
 mod probe;
+mod radii;
+mod refine;
+mod steepness;
 mod survey;
 
 use serde::{Deserialize, Serialize};
 
 pub use effort::{Effort, Side};
 pub use survey::Progress;
-pub(crate) use survey::{Keep, Survey, Terms};
+pub(crate) use survey::{Case, Keep, Survey, Terms};
 
+use crate::bracket::Upper;
 pub use crate::certify::Floor;
 use crate::error::{Error, Result};
 use crate::rounding::Interval;
@@ -52,6 +57,15 @@ impl From<Reached> for [f64; 2] {
     }
 }
 
+/// A local Lipschitz bound: m(t) ≥ m(0) − `constant` · t for all t up to `radius`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Slope {
+    /// The distance up to which it holds.
+    pub radius: f64,
+    /// The bound.
+    pub constant: f64,
+}
+
 /// Bounds on the margin profile of one example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
@@ -66,12 +80,34 @@ pub struct Profile {
     /// A witness within this distance is an error.
     pub attacked: Option<f64>,
     /// Lines below the profile.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub floors: Vec<Floor>,
     /// Points above the profile, besides the example itself.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reached: Vec<Reached>,
+    /// Bounds on its slope at the example.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub slopes: Vec<Slope>,
+    /// No point of the domain is farther than this.
+    pub reach: Upper,
 }
 
 impl Profile {
+    fn unknown(row: usize, label: usize) -> Self {
+        let (clean, reach) = (Interval::new(f64::MIN, f64::MAX), Upper(f64::INFINITY));
+        Self {
+            row,
+            label,
+            clean,
+            certified: None,
+            attacked: None,
+            floors: vec![],
+            reached: vec![],
+            slopes: vec![],
+            reach,
+        }
+    }
+
     /// What is known at `radius`.
     pub fn verdict(&self, radius: f64) -> Verdict {
         match (self.attacked, self.certified) {
@@ -114,13 +150,12 @@ mod tests {
     #[test]
     fn a_point_both_certified_and_attacked_stops_the_run() {
         let sound = Profile {
-            row: 7,
-            label: 0,
             clean: 1.0.into(),
             certified: Some(0.1),
             attacked: Some(0.2),
             floors: vec![[0.3, 1.0, -2.0].into()],
             reached: vec![[0.2, -0.5].into()],
+            ..Profile::unknown(7, 0)
         };
         assert!(sound.check().is_ok());
         let crossed_radii = Profile { certified: Some(0.2), ..sound.clone() };

@@ -15,10 +15,11 @@ impl Survey<'_> {
         let mut radii = radii.to_vec();
         radii.sort_by(f64::total_cmp);
         radii.dedup();
+        let n = self.n();
         let accepted = AtomicUsize::new(0);
         self.sweep(
             "pointwise",
-            |_, _| Some(()),
+            |i, _| (i < n).then_some(()),
             |probe, ()| {
                 for point in candidates.map_or(Vec::new(), |all| all.for_row(probe.profile().row)) {
                     accepted.fetch_add(probe.consider(&point, &radii).into(), Ordering::Relaxed);

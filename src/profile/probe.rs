@@ -4,17 +4,20 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use super::survey::{Case, Keep, Terms};
-use super::{Profile, Reached, Side};
+use super::{Floor, Profile, Reached, Side, Slope};
 use crate::attack::{Attacker, Lead, Plan, Proposal, Quest, Referee, Standing, Target, Witness};
+use crate::bracket::Upper;
 use crate::certify::{AffineModel, Certifier, Depth, Planes};
 use crate::margin::Score;
 use crate::model::Model;
-use crate::rounding::Interval;
+use crate::rounding::{Interval, down, greatest, up};
 use crate::threat::{MAX_RADIUS, Neighbourhood, Norm};
 
 /// One thread's buffers.
 pub(super) struct Tools<'a> {
     certifier: Certifier<'a>,
+    /// A second certifier, for difference quotients.
+    quotients: Certifier<'a>,
     attacker: Attacker<'a>,
     referee: Referee<'a>,
 }
@@ -22,7 +25,12 @@ pub(super) struct Tools<'a> {
 impl<'a> Tools<'a> {
     pub fn new(model: &'a Model, norm: Norm) -> Self {
         let certifier = Certifier::new(&model.graph, norm);
-        Self { certifier, attacker: Attacker::new(model), referee: Referee::new(model) }
+        Self {
+            quotients: Certifier::new(&model.graph, norm),
+            certifier,
+            attacker: Attacker::new(model),
+            referee: Referee::new(model),
+        }
     }
 }
 
@@ -35,6 +43,8 @@ pub(super) struct Probe<'p, 'a> {
     keep: bool,
     /// A search for an error goes on until the margin is below this.
     goal: f64,
+    /// Holds the example's gap to each wrong class.
+    gaps: Vec<Interval>,
     /// The best relaxations so far. A linear model has one, which is exact.
     relaxations: Vec<Planes>,
     linear: bool,
@@ -63,6 +73,7 @@ impl<'p, 'a> Probe<'p, 'a> {
         };
         let profile = &mut case.profile;
         profile.clean = score;
+        profile.reach = Upper(target.near.reach());
         case.rival = witness.rival();
         if correct {
             profile.certified.get_or_insert(0.0);
@@ -77,6 +88,7 @@ impl<'p, 'a> Probe<'p, 'a> {
             target,
             keep,
             goal,
+            gaps,
             relaxations,
             linear: affine.is_some(),
             nearest: None,
@@ -127,7 +139,7 @@ impl<'p, 'a> Probe<'p, 'a> {
             profile.certified = Some(certified);
         }
         if let Some(new) = floor {
-            let covers = |a: &super::Floor, b: &super::Floor| {
+            let covers = |a: &Floor, b: &Floor| {
                 a.radius >= b.radius && a.start >= b.start && a.at(b.radius) >= b.end
             };
             profile.floors.retain(|old| !covers(&new, old));
@@ -142,29 +154,78 @@ impl<'p, 'a> Probe<'p, 'a> {
     /// Looks for an error within `radius`, and says whether it found one.
     pub fn attack(&mut self, radius: f64, plan: Plan) -> bool {
         for _ in 0..3 {
-            let found = self.search(radius, self.goal, plan);
-            let promising = found.score < 0.0;
-            if !promising && self.terms.errors_only {
+            let found = self.search(radius, self.goal, 0.0, plan);
+            if found.score >= 0.0 && !self.linear {
                 break;
             }
             match self.offer(found, radius) {
                 Some(shortfall) if shortfall <= 0.0 => return true,
                 // The referee wants the point deeper past the boundary than the search went.
-                Some(shortfall) if promising && !self.linear => {
-                    self.goal = 2.0 * (self.goal - shortfall)
-                }
+                Some(shortfall) if !self.linear => self.goal = 2.0 * (self.goal - shortfall),
                 _ => break,
             }
         }
         false
     }
 
-    fn search(&mut self, radius: f64, goal: f64, plan: Plan) -> Proposal {
+    /// Bounds the profile from above at `radius`, by the lowest score that a search finds. If
+    /// `errors_suffice`, it stops at an error and moves that closer.
+    pub fn descend(&mut self, radius: f64, errors_suffice: bool, plan: Plan) {
+        let goal = if errors_suffice { self.goal } else { f64::NEG_INFINITY };
+        let found = self.search(radius, goal, f64::INFINITY, plan);
+        self.offer(found, radius);
+        if errors_suffice && !self.linear {
+            self.approach(1);
+        }
+    }
+
+    /// Bounds how steeply the profile can fall from the example within `radius`. In a network this
+    /// uses the ranges of the last certificate, which must reach that far.
+    pub fn bound_slope(&mut self, radius: f64) {
+        let (Target { near, label, score }, tools) = (&self.target, &mut *self.tools);
+        let falls = match self.relaxations.first().filter(|_| self.linear) {
+            Some(exact) => exact
+                .planes
+                .iter()
+                .map(|plane| up::add(near.steepest_rate(&plane.weights), plane.drift))
+                .collect(),
+            None => tools
+                .quotients
+                .falls(&tools.certifier, near, *label, radius)
+                .unwrap_or(vec![f64::INFINITY]),
+        };
+        let profile = &mut self.case.profile;
+        // A class that starts above the margin has that lead to lose first.
+        let net = falls.iter().zip(&self.gaps).map(|(&fall, gap)| match score {
+            Score::Margin => {
+                up::sub(fall, down::div(down::sub(gap.lo, profile.clean.hi).max(0.0), radius))
+            }
+            Score::SoftMargin => fall,
+        });
+        let slope = Slope { radius, constant: net.fold(0.0, greatest) };
+        profile.slopes.extend(slope.constant.is_finite().then_some(slope));
+    }
+
+    /// Notes that the profile has been examined at `radius`.
+    pub fn mark(&mut self, radius: f64) {
+        self.case.probed.push(radius);
+    }
+
+    /// Notes that the nearest error has been looked for up to `limit`.
+    pub fn mark_located(&mut self, limit: f64) {
+        self.case.located = limit;
+    }
+
+    pub fn case(&self) -> &Case {
+        self.case
+    }
+
+    /// Searches within `radius`. Classes whose planes stay above `level` are left out.
+    fn search(&mut self, radius: f64, goal: f64, level: f64, plan: Plan) -> Proposal {
         let near = &self.target.near;
         let valid = self.relaxations.iter().filter(|planes| planes.radius >= radius);
         let planes = valid.min_by(|a, b| a.radius.total_cmp(&b.radius));
-        // A class whose plane stays positive cannot cause an error.
-        let level = if self.terms.errors_only && !self.linear { 0.0 } else { f64::INFINITY };
+        let level = if self.linear { f64::INFINITY } else { level };
         let open = planes.map_or(Vec::new(), |planes| planes.open(near, radius, level));
         let exact = self.linear && self.target.score == Score::Margin;
         let leads = open.iter().take(if exact { 1 } else { Attacker::MAX_TARGETS }).map(|plane| {
@@ -278,22 +339,5 @@ impl<'p, 'a> Probe<'p, 'a> {
         let shortfalls =
             tries.map(|radius| self.offer(Proposal { step: step.clone(), score: 0.0 }, radius));
         shortfalls.flatten().fold(f64::INFINITY, f64::min) <= 0.0
-    }
-}
-
-impl Case {
-    /// A case about which nothing is known yet.
-    pub(super) fn new(example: usize, row: usize, label: usize) -> Self {
-        let clean = Interval::new(f64::MIN, f64::MAX);
-        let profile = Profile {
-            row,
-            label,
-            clean,
-            certified: None,
-            attacked: None,
-            floors: vec![],
-            reached: vec![],
-        };
-        Self { example, profile, rival: label, witnesses: Vec::new() }
     }
 }

@@ -12,6 +12,7 @@ use crate::data::Sample;
 use crate::error::Result;
 use crate::margin::Score;
 use crate::model::Model;
+use crate::numerics::loss::MarginLoss;
 use crate::threat::{Domain, Norm};
 
 /// Hears how a run is getting on. Several threads call it.
@@ -46,8 +47,8 @@ pub(crate) struct Terms<'a> {
     pub effort: Effort,
     pub side: Side,
     pub seed: u64,
-    /// Whether points that are not errors are of no use, as under the 0-1 loss.
-    pub errors_only: bool,
+    /// At least how fast a network's margins change with distance, or ∞.
+    pub lipschitz: f64,
     pub keep: Keep,
     pub progress: &'a dyn Progress,
 }
@@ -60,9 +61,35 @@ pub(crate) struct Case {
     /// The wrong class that is nearest to winning at the example.
     pub rival: usize,
     pub witnesses: Vec<Witness>,
+    /// The radii at which a scheduler has examined it.
+    pub probed: Vec<f64>,
+    /// The distance up to which its nearest error has been looked for.
+    pub located: f64,
 }
 
 impl Case {
+    /// A case about which nothing is known yet.
+    fn new(example: usize, row: usize, label: usize) -> Self {
+        let profile = Profile::unknown(row, label);
+        Self {
+            example,
+            profile,
+            rival: label,
+            witnesses: Vec::new(),
+            probed: Vec::new(),
+            located: 0.0,
+        }
+    }
+
+    /// The kept point at this distance that has the largest loss.
+    pub fn point_at(&self, distance: f64, loss: &dyn MarginLoss) -> Option<&[f32]> {
+        let there = self
+            .witnesses
+            .iter()
+            .filter(|w| w.distance() == distance && (w.is_error() || !loss.counts_errors()));
+        there.min_by(|a, b| a.score().total_cmp(&b.score())).map(Witness::point)
+    }
+
     /// The error that is closest to the example, if its point was kept.
     pub fn closest_error(&self) -> Option<&Witness> {
         let closest = |witness: &&Witness| {
@@ -74,9 +101,10 @@ impl Case {
 
 pub(crate) struct Survey<'a> {
     pub terms: Terms<'a>,
+    /// Each example under its own label. After [`add_other_labels`](Self::add_other_labels), each
+    /// example's other labels follow.
     pub cases: Vec<Case>,
-    affine: Option<AffineModel<'a>>,
-    tools: Vec<Mutex<Option<Tools<'a>>>>,
+    pub(super) affine: Option<AffineModel<'a>>,
 }
 
 impl<'a> Survey<'a> {
@@ -85,9 +113,58 @@ impl<'a> Survey<'a> {
         Self {
             cases: rows.map(|(i, &row)| Case::new(i, row, terms.sample.class(i))).collect(),
             affine: AffineModel::new(&terms.model.graph, terms.norm),
-            tools: (0..rayon::current_num_threads()).map(|_| Mutex::new(None)).collect(),
             terms,
         }
+    }
+
+    /// The number of examples.
+    pub fn n(&self) -> usize {
+        self.terms.sample.rows().len()
+    }
+
+    /// The examples under their own labels.
+    pub fn own_cases(&self) -> &[Case] {
+        &self.cases[..self.n()]
+    }
+
+    /// The place in `cases` of an example under its own label (branch 0) or another.
+    pub fn index(&self, example: usize, branch: u32) -> usize {
+        match branch as usize {
+            0 => example,
+            other => self.n() + example * (self.terms.model.classes() - 1) + other - 1,
+        }
+    }
+
+    /// The case and the label that a branch of an example's curve stands for.
+    pub fn behind(&self, example: usize, branch: u32, loss: &dyn MarginLoss) -> (&Case, usize) {
+        if branch != 0 && loss.saturates() {
+            return (&self.cases[example], self.cases[example].rival);
+        }
+        let case = &self.cases[self.index(example, branch)];
+        (case, case.profile.label)
+    }
+
+    /// Adds a case for each example and each other label. An unbounded loss needs them where labels
+    /// may change, since it then matters how wrong the new label can be made.
+    pub fn add_other_labels(&mut self) -> Result<()> {
+        let (n, classes) = (self.n(), self.terms.model.classes());
+        if self.cases.len() > n {
+            return Ok(());
+        }
+        for example in 0..n {
+            let Profile { row, label, .. } = self.cases[example].profile;
+            self.cases.extend(
+                (0..classes)
+                    .filter(|&other| other != label)
+                    .map(|other| Case::new(example, row, other)),
+            );
+        }
+        self.sweep("other labels", |i, _| (i >= n).then_some(()), |_, ()| {}).map(drop)
+    }
+
+    /// Evaluates every example, and nothing more.
+    pub fn evaluate(&mut self) -> Result<()> {
+        self.sweep("examples", |_, _| Some(()), |_, ()| {}).map(drop)
     }
 
     /// Does `work` on each case for which `wanted` gives a task. The work on a case sees only
@@ -98,7 +175,8 @@ impl<'a> Survey<'a> {
         wanted: impl Fn(usize, &Case) -> Option<T> + Sync,
         work: impl Fn(&mut Probe, T) + Sync,
     ) -> Result<usize> {
-        let Self { terms, cases, affine, tools } = self;
+        let Self { terms, cases, affine } = self;
+        let tools: Vec<_> = (0..rayon::current_num_threads()).map(|_| Mutex::new(None)).collect();
         let chosen =
             cases.par_iter_mut().enumerate().filter_map(|(i, case)| Some((wanted(i, case)?, case)));
         let chosen: Vec<_> = chosen.collect();

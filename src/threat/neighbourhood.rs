@@ -78,6 +78,31 @@ impl<'a> Neighbourhood<'a> {
         })
     }
 
+    /// A box that holds every direction of length 1 in which the example can move.
+    pub(crate) fn directions(&self) -> Domain {
+        let ends = |side: usize, end: f64| {
+            self.room[side].iter().map(|&room| if room > 0.0 { end } else { 0.0 }).collect()
+        };
+        Domain::FeatureBox { lo: ends(0, -1.0), hi: ends(1, 1.0) }
+    }
+
+    /// At least the fall of `a·δ` for each unit of distance, however short the step.
+    pub fn steepest_rate(&self, a: &[f64]) -> f64 {
+        let movable = self.split(a, |size, room| if room > 0.0 { size } else { 0.0 }).rate;
+        let Domain::Ball { radius } = self.domain else { return movable };
+        let squared = self.centre.iter().map(|&x| Interval::exact(x) * x).sum::<Interval>();
+        if squared.sqrt().lo < *radius {
+            return movable;
+        }
+        // From the sphere every step has x·δ ≤ 0, so −a·δ ≤ −(a + νx)·δ for any ν ≥ 0.
+        let multiplier = (-sum_over([a, &self.centre], |[a, x]| a * x) / squared.hi).max(0.0);
+        let rest = a
+            .iter()
+            .zip(&self.centre)
+            .map(|(&a, &x)| (Interval::exact(x) * multiplier + a).magnitude());
+        movable.min(self.norm.dual().above(&rest.collect::<Vec<_>>()))
+    }
+
     /// At least the distance to every point of the domain.
     pub fn reach(&self) -> f64 {
         let [below, above] = &self.room;

@@ -4,7 +4,7 @@ use ndarray::{Array2, Axis};
 
 use super::value::{Kind, Store, Value, size_within_limit};
 use crate::error::{Result, refuse};
-use crate::model::graph::{Affine, Graph, Op};
+use crate::model::graph::{Affine, Graph, NodeId, Op};
 use crate::model::linear::{Form, Linear};
 use crate::rounding::Interval;
 
@@ -15,6 +15,9 @@ pub struct Importer<'a> {
     pub batch: i64,
     /// The operator that turned logits into probabilities or a label.
     pub head: Option<String>,
+    pub class_names: Option<Vec<String>>,
+    /// Pairs of nodes, of which the first is −v or 1 − sigmoid(v) and the second v or sigmoid(v).
+    pub complements: Vec<(NodeId, NodeId)>,
 }
 
 /// The entries of `value` in the order in which a new channels-last node would store them.
@@ -33,7 +36,14 @@ fn of_example(shape: &[usize]) -> &[usize] {
 
 impl<'a> Importer<'a> {
     pub fn new(store: Store<'a>, example: &[usize], batch: i64) -> Self {
-        Self { store, graph: Graph::new(example), batch, head: None }
+        Self {
+            store,
+            graph: Graph::new(example),
+            batch,
+            head: None,
+            class_names: None,
+            complements: Vec::new(),
+        }
     }
 
     /// Adds a node whose units are in row-major order.
@@ -94,7 +104,7 @@ impl<'a> Importer<'a> {
         order.sort_by_key(|&column| units[column]);
         let weights = if order.is_sorted() { weights } else { weights.select(Axis(1), &order) };
         let source = |row: usize, place: usize| Some(units[row * inputs + order[place]]);
-        let map = Linear::patches(weights, units.len() / inputs, source);
+        let map = Linear::patches(weights, units.len() / inputs, None, source);
         self.push(Op::Affine(Affine::of(value.node()?, map)), "dense", &shape)
     }
 

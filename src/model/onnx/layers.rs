@@ -90,7 +90,14 @@ pub fn arithmetic(importer: &mut Importer, call: &Call) -> Result<Value> {
         _ => refuse!("only multiplication and division by a constant are supported"),
     };
     let constants: Vec<f64> = other.array.iter().copied().collect();
-    importer.rescale(&value, Some(op), |i| rule(constants[i]))
+    let result = importer.rescale(&value, Some(op), |i| rule(constants[i]))?;
+    let source = &importer.graph.nodes[value.node()?];
+    let total =
+        if matches!(source.op, Op::Activation(_, Activation::Sigmoid)) { ONE } else { ZERO };
+    if source.units == 1 && constants.len() == 1 && rule(constants[0]) == (-ONE, total) {
+        importer.complements.push((result.node()?, value.node()?));
+    }
+    Ok(result)
 }
 
 pub fn batch_normalization(importer: &mut Importer, call: &Call) -> Result<Value> {

@@ -4,6 +4,7 @@ mod call;
 mod importer;
 mod layers;
 mod proto;
+mod scikit;
 mod shapes;
 mod value;
 mod windows;
@@ -35,7 +36,7 @@ fn is_standard(domain: &str) -> bool {
 
 fn rule(node: &proto::Node) -> Option<Rule> {
     if !is_standard(&node.domain) {
-        return None;
+        return scikit::rule(&node.op_type).filter(|_| node.domain == "ai.onnx.ml");
     }
     Some(match node.op_type.as_str() {
         "Gemm" => layers::gemm,
@@ -65,7 +66,7 @@ fn rule(node: &proto::Node) -> Option<Rule> {
         "Expand" => shapes::expand,
         "Gather" => shapes::gather,
         "Slice" => shapes::slice,
-        "Concat" => shapes::concat,
+        "Concat" => scikit::pair_or_concat,
         _ => return None,
     })
 }
@@ -74,7 +75,11 @@ pub(super) fn load(path: &Path) -> Result<Model> {
     let (graph, opset) = parse(path)?;
     let nodes = supported_nodes(&graph)?;
     let (input, batch, shape) = input_of(&graph)?;
-    let mut importer = Importer::new(Store { model: path, opened: Vec::new() }, &shape[1..], batch);
+    let mut importer = Importer::new(
+        Store { model: path, opened: Vec::new(), texts: Vec::new() },
+        &shape[1..],
+        batch,
+    );
     let mut values = HashMap::from([(input, Value::of_node(Graph::INPUT, &shape)?)]);
     let stored: HashMap<_, _> = graph.initializers.iter().map(|t| (t.name.as_str(), t)).collect();
     for (node, rule) in nodes {
@@ -90,7 +95,9 @@ pub(super) fn load(path: &Path) -> Result<Model> {
         let place = format!("{} node {:?}", node.op_type, name_of(node));
         let inputs = node.inputs.iter().map(&mut operand).collect::<Result<_>>().at(&place)?;
         let result = rule(&mut importer, &Call { node, inputs, opset }).at(&place)?;
-        values.insert(node.outputs[0].as_str(), result);
+        // A classifier's label and its scores are one decision.
+        let outputs = if matches!(result.kind, Kind::Decided(_)) { node.outputs.len() } else { 1 };
+        values.extend(node.outputs[..outputs].iter().map(|name| (name.as_str(), result.clone())));
     }
     let outputs = graph.outputs.iter().map(|output| values.get(output.name.as_str()));
     let mut model = finish(&mut importer, outputs.collect())?;
@@ -201,5 +208,13 @@ fn finish(importer: &mut Importer, outputs: Vec<Option<&Value>>) -> Result<Model
         output = importer.sum(&[(&scores, 1.0)], "output order")?.node()?;
     }
     let graph = Graph { nodes: std::mem::take(&mut importer.graph.nodes) };
-    Ok(Model { head: importer.head.take(), ..Model::from_graph(graph, output)? })
+    let model = Model {
+        head: importer.head.take(),
+        class_names: importer.class_names.take(),
+        ..Model::from_graph(graph, output)?
+    };
+    if let Some(names) = model.class_names().filter(|names| names.len() != model.classes()) {
+        refuse!("the model names {} classes but scores {}", names.len(), model.classes());
+    }
+    Ok(model)
 }

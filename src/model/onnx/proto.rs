@@ -72,6 +72,7 @@ pub mod element {
     pub const FLOAT: i32 = 1;
     pub const INT32: i32 = 6;
     pub const INT64: i32 = 7;
+    pub const STRING: i32 = 8;
     pub const BOOL: i32 = 9;
     pub const FLOAT16: i32 = 10;
     pub const DOUBLE: i32 = 11;
@@ -87,6 +88,8 @@ pub struct Tensor {
     pub floats: Vec<f32>,
     #[prost(int32, repeated, tag = "5")]
     pub int32s: Vec<i32>,
+    #[prost(bytes = "vec", repeated, tag = "6")]
+    pub strings: Vec<Vec<u8>>,
     #[prost(int64, repeated, tag = "7")]
     pub int64s: Vec<i64>,
     #[prost(string, tag = "8")]

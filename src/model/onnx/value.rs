@@ -20,6 +20,8 @@ pub enum Kind {
     Integer,
     Single,
     Double,
+    /// Each entry is a place in [`Store::texts`].
+    Text,
     /// Each entry is the index of a unit of this node.
     Units(NodeId),
     /// As `Units`, but the model has gone on to turn these logits into probabilities or a label.
@@ -161,10 +163,19 @@ pub struct Store<'a> {
     pub model: &'a Path,
     /// The external data files that were read.
     pub opened: Vec<PathBuf>,
+    /// The entries of all tensors of text.
+    pub texts: Vec<String>,
 }
 
 impl Store<'_> {
     pub fn decode(&mut self, tensor: &proto::Tensor) -> Result<Value> {
+        if tensor.element == element::STRING {
+            let first = self.texts.len();
+            self.texts
+                .extend(tensor.strings.iter().map(|text| String::from_utf8_lossy(text).into()));
+            let places = (first..self.texts.len()).map(|place| place as f64).collect();
+            return Value::from_vec(&sizes(&tensor.dims)?, places, Kind::Text);
+        }
         let (shape, kind) = (sizes(&tensor.dims)?, kind_of(tensor.element)?);
         let count = size_within_limit(&shape, kind)?;
         let raw = if tensor.location == 1 {

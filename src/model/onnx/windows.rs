@@ -7,7 +7,7 @@ use super::call::{Call, axes};
 use super::value::{Kind, Value, size_within_limit, sizes};
 use crate::error::{Result, refuse};
 use crate::model::graph::{Affine, Op};
-use crate::model::linear::{Form, Linear, Lists};
+use crate::model::linear::{Form, Linear, Lists, Stencil};
 use crate::rounding::Interval;
 
 /// What one entry of a kernel lies on.
@@ -27,6 +27,7 @@ struct Windows {
     units: Array2<usize>,
     output: Vec<usize>,
     size: String,
+    sweeps: Vec<Sweep>,
 }
 
 /// The placements along one axis.
@@ -115,6 +116,7 @@ impl Windows {
                 .expect("one tap for each pair"),
             units: units.expect("the shape is the value's"),
             output,
+            sweeps,
             size: kernel.iter().map(usize::to_string).collect::<Vec<_>>().join("×"),
         })
     }
@@ -123,6 +125,30 @@ impl Windows {
         match self.taps[[position, entry]] {
             Tap::Pixel(pixel) => Some(self.units[[channel, pixel]]),
             _ => None,
+        }
+    }
+
+    /// The stencil of a patch whose `places` are pairs of a channel and an entry of the kernel.
+    fn stencil(&self, kernel: &[usize], places: impl Iterator<Item = (usize, usize)>) -> Stencil {
+        let entries: Vec<_> = indices(kernel).into_iter().collect();
+        let mut channels = std::collections::HashMap::new();
+        let place = |(channel, entry): (usize, usize)| {
+            let reach = self
+                .sweeps
+                .iter()
+                .zip(entries[entry].slice())
+                .map(|(sweep, e)| (e * sweep.dilation, sweep.stride));
+            let (offsets, remainders): (Vec<_>, Vec<_>) =
+                reach.map(|(at, stride)| (at / stride, at % stride)).unzip();
+            let next = channels.len();
+            (*channels.entry((channel, remainders)).or_insert(next), offsets)
+        };
+        let side = |(sweep, size): (&Sweep, &usize)| {
+            sweep.count + (size - 1) * sweep.dilation / sweep.stride
+        };
+        Stencil {
+            torus: self.sweeps.iter().zip(kernel).map(side).collect(),
+            places: places.map(place).collect(),
         }
     }
 
@@ -170,9 +196,12 @@ pub fn conv(importer: &mut Importer, call: &Call) -> Result<Value> {
         let weights = Array2::from_shape_fn((outputs, inputs * entries), |(output, place)| {
             kernel[[output, split(place).0, split(place).1]]
         });
-        Linear::patches(weights, windows.taps.nrows(), |position, place| {
-            windows.unit(position, split(place).1, split(place).0)
-        })
+        Linear::patches(
+            weights,
+            windows.taps.nrows(),
+            Some(windows.stencil(size, (0..inputs * entries).map(split))),
+            |position, place| windows.unit(position, split(place).1, split(place).0),
+        )
     } else {
         size_within_limit(&[windows.taps.nrows(), kernel.len(), 2], Kind::Single)?;
         let rows = windows.outputs(outputs).map(|(position, output)| {

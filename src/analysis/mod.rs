@@ -1,0 +1,267 @@
+//! From a model, data and settings to a report.
+
+mod distance;
+mod generalization;
+mod pointwise;
+mod settings;
+mod steepness;
+mod wasserstein;
+
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+
+pub use distance::{DistanceSettings, WeightedSet, distance};
+pub use settings::{MAX_RADII, Settings};
+
+use crate::attack::Candidates;
+use crate::data::{Dataset, Rows, Sample};
+use crate::error::Result;
+use crate::margin::Score;
+use crate::model::{Model, Norms};
+use crate::numerics::loss::MarginLoss;
+use crate::numerics::population::Evidence;
+use crate::profile::{Keep, Progress, Survey, Terms};
+use crate::report::{ModelSummary, ProfileSet, Report, Run, Threat};
+use crate::threat::{Domain, Norm};
+
+/// The examples among which pictures of witnesses are chosen.
+const PICTURED: usize = 1024;
+
+/// One model on one data set under one threat.
+pub struct Analysis<'a> {
+    model: &'a Model,
+    sample: Sample<'a>,
+    training: Option<Sample<'a>>,
+    /// Whether each example also occurs in the training data.
+    seen: Vec<bool>,
+    domain: Domain,
+    settings: Settings,
+    candidates: Option<Candidates>,
+    norms: OnceLock<Norms>,
+    progress: &'a dyn Progress,
+}
+
+/// The optional parts of a report.
+#[derive(Clone, Copy)]
+struct Parts {
+    wasserstein: bool,
+    bounds: bool,
+}
+
+impl<'a> Analysis<'a> {
+    /// Checks the settings, and that the data fits the model and lies in the domain.
+    pub fn new(model: &'a Model, data: &'a Dataset, settings: Settings) -> Result<Self> {
+        settings.validate()?;
+        let domain = settings.domain.clone().unwrap_or_else(|| data.default_domain());
+        let rows = settings.rows.choose(data.rows(), settings.seed)?;
+        let seen = vec![false; rows.len()];
+        let sample = Sample::new(data, rows, model, settings.classes.as_deref(), &domain)?;
+        let norms = OnceLock::new();
+        Ok(Self {
+            model,
+            sample,
+            training: None,
+            seen,
+            domain,
+            settings,
+            candidates: None,
+            norms,
+            progress: &(),
+        })
+    }
+
+    /// Names the data that the model was trained on. Generalization bounds and λ⁺ then use it, and
+    /// examples that occur in it count as undecided in claims about the population.
+    pub fn with_training(mut self, data: &'a Dataset) -> Result<Self> {
+        let rows = (0..data.rows()).collect();
+        let training =
+            Sample::new(data, rows, self.model, self.settings.classes.as_deref(), &self.domain)?;
+        // Two different examples with one fingerprint would only widen the claim.
+        let known: HashSet<_> = fingerprints(&training).into_iter().collect();
+        self.seen = fingerprints(&self.sample).iter().map(|print| known.contains(print)).collect();
+        self.training = Some(training);
+        Ok(self)
+    }
+
+    /// Adds the points of an outside attack: an NPZ file with `x` and, optionally, `index`.
+    pub fn with_candidates(mut self, path: impl AsRef<Path>) -> Result<Self> {
+        self.candidates = Some(Candidates::load(path.as_ref(), self.model, &self.sample)?);
+        Ok(self)
+    }
+
+    /// Tells `progress` how the work is getting on.
+    pub fn with_progress(self, progress: &'a dyn Progress) -> Self {
+        Self { progress, ..self }
+    }
+
+    /// The pointwise adversarial risk.
+    pub fn risk(&self) -> Result<Report> {
+        self.run(Parts { wasserstein: false, bounds: false })
+    }
+
+    /// The pointwise risk, and the worst-case risk over Wasserstein balls.
+    pub fn wasserstein(&self) -> Result<Report> {
+        self.run(Parts { wasserstein: true, bounds: false })
+    }
+
+    /// The pointwise risk, λ⁺ and the generalization bounds.
+    pub fn bound(&self) -> Result<Report> {
+        self.run(Parts { wasserstein: false, bounds: true })
+    }
+
+    /// All of these.
+    pub fn report(&self) -> Result<Report> {
+        self.run(Parts { wasserstein: true, bounds: true })
+    }
+
+    /// The worst-case risk of any loss that falls with the margin, for each radius and order.
+    pub fn wasserstein_with(
+        &self,
+        loss: &dyn MarginLoss,
+    ) -> Result<Vec<crate::report::Wasserstein>> {
+        let mut survey =
+            self.survey(&self.sample, self.settings.norm, loss.score(), Keep::First(0));
+        survey.decide(&self.settings.eps, self.candidates.as_ref())?;
+        self.measure(&mut survey, loss)?;
+        Ok(self.worst_cases(&mut survey, loss)?.entries)
+    }
+
+    fn run(&self, parts: Parts) -> Result<Report> {
+        let Settings { norm, loss, ref eps, .. } = self.settings;
+        let keep = if self.settings.keep_witnesses { Keep::All } else { Keep::First(PICTURED) };
+        let mut margins = self.survey(&self.sample, norm, Score::Margin, keep);
+        let accepted = margins.decide(eps, self.candidates.as_ref())?;
+        // Verdicts are fixed here, so that they never depend on what other examples needed.
+        let mut report = self.verdicts(&margins, accepted);
+
+        let mut soft = None;
+        if loss.score() == Score::SoftMargin {
+            soft.insert(self.survey(&self.sample, norm, loss.score(), keep)).evaluate()?;
+        }
+        let survey = soft.as_mut().unwrap_or(&mut margins);
+        self.measure(survey, &loss)?;
+        self.score_pointwise(&mut report, survey);
+        if parts.wasserstein {
+            let found = self.worst_cases(survey, &loss)?;
+            report.wasserstein = found.entries;
+            report.bands = found.bands;
+            report.evidence.distributions = found.distributions;
+        }
+        report.bands.insert(0, self.pointwise_band(survey));
+        if parts.bounds {
+            self.generalization(&mut report, &mut margins)?;
+        }
+        report.model = Some(ModelSummary::of(self.model, self.norms.get()));
+        let surveys = [Some(margins), soft].into_iter().flatten();
+        report.profiles.splice(0..0, surveys.map(|survey| ProfileSet::of(survey, "data")));
+        Ok(report)
+    }
+
+    fn norms(&self) -> &Norms {
+        self.norms.get_or_init(|| {
+            self.progress.begin("norms", 1);
+            self.model.norms()
+        })
+    }
+
+    fn survey<'s>(
+        &'s self,
+        sample: &'s Sample,
+        norm: Norm,
+        score: Score,
+        keep: Keep,
+    ) -> Survey<'s> {
+        let Settings { effort, side, seed, .. } = self.settings;
+        let (model, domain, progress) = (self.model, &self.domain, self.progress);
+        Survey::new(Terms {
+            model,
+            sample,
+            norm,
+            domain,
+            score,
+            effort,
+            side,
+            seed,
+            lipschitz: f64::INFINITY,
+            keep,
+            progress,
+        })
+    }
+
+    /// Gives a survey the network's global Lipschitz bound, in the survey's norm.
+    fn bound_globally(&self, survey: &mut Survey) {
+        if !self.model.is_linear() {
+            let stretch = survey.terms.norm.euclidean_radius(self.model.features());
+            survey.terms.lipschitz =
+                crate::rounding::up::mul(self.norms().margin_lipschitz.0, stretch);
+        }
+    }
+
+    /// Brackets each example's worst loss at each radius.
+    fn measure(&self, survey: &mut Survey, loss: &dyn MarginLoss) -> Result<()> {
+        if loss.maximum().is_none() {
+            self.bound_globally(survey);
+        }
+        if loss.counts_errors() { Ok(()) } else { survey.measure(loss, &self.settings.eps, false) }
+    }
+
+    /// What a claim about the population rests on, or why there is none.
+    fn evidence(&self, loss: &dyn MarginLoss) -> Result<Evidence, String> {
+        match (self.settings.rows, loss.maximum()) {
+            (Rows::First(_), _) => {
+                Err("the first rows of a file need not be a random sample; use --sample".into())
+            }
+            (_, None) => Err(format!("the {loss} loss is unbounded")),
+            (_, Some(maximum)) => Ok(Evidence {
+                n: self.seen.len(),
+                seen: self.seen_count(),
+                delta: self.settings.delta,
+                maximum,
+            }),
+        }
+    }
+
+    fn seen_count(&self) -> usize {
+        self.seen.iter().filter(|&&seen| seen).count()
+    }
+
+    /// A report that says what was run, and nothing yet of the results.
+    fn blank_report(&self) -> Report {
+        let Settings { norm, label_cost, rows, effort, side, seed, delta, .. } = self.settings;
+        let run = Run {
+            data: self.sample.data().sources().to_vec(),
+            training: self.training.as_ref().map(|sample| sample.data().sources().to_vec()),
+            candidates: self.candidates.as_ref().map(|candidates| candidates.source.clone()),
+            scale: self.sample.data().scale(),
+            classes: self.settings.classes.clone(),
+            rows,
+            effort,
+            side,
+            seed,
+            delta,
+            seen_in_training: self.training.as_ref().map(|_| self.seen_count()),
+        };
+        let threat = Threat { norm, domain: self.domain.clone(), label_cost };
+        Report {
+            n: self.seen.len(),
+            run: Some(run),
+            threat: Some(threat),
+            notes: self.sample.notes().to_vec(),
+            ..Report::default()
+        }
+    }
+}
+
+fn fingerprints(sample: &Sample) -> Vec<u64> {
+    let print = |i| {
+        let mut hasher = DefaultHasher::new();
+        // Adding zero makes −0 and +0 agree.
+        sample.example(i).iter().map(|x| (x + 0.0).to_bits()).collect::<Vec<_>>().hash(&mut hasher);
+        hasher.finish()
+    };
+    (0..sample.rows().len()).into_par_iter().map(print).collect()
+}

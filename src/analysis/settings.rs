@@ -1,0 +1,100 @@
+//! What to analyse, and how hard to work.
+
+use crate::data::Rows;
+use crate::error::{Result, refuse};
+use crate::numerics::loss::Loss;
+use crate::profile::{Effort, Side};
+use crate::threat::{Domain, MAX_RADIUS, Norm, check_label_cost, check_order};
+
+/// The most radii, and the most orders, in one run.
+pub const MAX_RADII: usize = 1000;
+
+/// The threat and the options of a run. Start from [`Settings::new`] and change what you need.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The norm that measures a perturbation.
+    pub norm: Norm,
+    /// The radii, in the units of the data.
+    pub eps: Vec<f64>,
+    /// The set that perturbed examples stay in. By default [0, 1] for 8-bit images, else none.
+    pub domain: Option<Domain>,
+    /// The orders p of the Wasserstein balls, from 1 to ∞.
+    pub orders: Vec<f64>,
+    /// The cost of changing a label. Labels are fixed without one.
+    pub label_cost: Option<f64>,
+    /// The loss whose risk is bracketed. Each generalization bound uses its own.
+    pub loss: Loss,
+    /// The γ of the ramp loss in generalization bounds.
+    pub gamma: f64,
+    /// The chance that a claim about the population is wrong.
+    pub delta: f64,
+    /// The rows to analyse.
+    pub rows: Rows,
+    /// The label of each class, where labels are not class numbers and the model does not say.
+    pub classes: Option<Vec<String>>,
+    /// How much work is done.
+    pub effort: Effort,
+    /// The ends that are worked on.
+    pub side: Side,
+    /// The seed of all random choices.
+    pub seed: u64,
+    /// Whether the report keeps every witness's point. That takes as much memory as the data.
+    pub keep_witnesses: bool,
+}
+
+impl Settings {
+    /// The defaults for this norm and these radii.
+    pub fn new(norm: Norm, eps: impl Into<Vec<f64>>) -> Self {
+        Self {
+            norm,
+            eps: eps.into(),
+            domain: None,
+            orders: vec![1.0, 2.0],
+            label_cost: None,
+            loss: Loss::ZeroOne,
+            gamma: 1.0,
+            delta: 0.05,
+            rows: Rows::All,
+            classes: None,
+            effort: Effort::default(),
+            side: Side::default(),
+            seed: 0,
+            keep_witnesses: false,
+        }
+    }
+
+    pub(super) fn validate(&self) -> Result<()> {
+        if ![self.eps.len(), self.orders.len()].iter().all(|count| (1..=MAX_RADII).contains(count))
+        {
+            refuse!("give from 1 to {MAX_RADII} radii, and from 1 to {MAX_RADII} orders");
+        }
+        if let Some(eps) = self
+            .eps
+            .iter()
+            .find(|&&eps| eps != 0.0 && !(1.0 / MAX_RADIUS..=MAX_RADIUS).contains(&eps))
+        {
+            refuse!("ε must be 0 or from {:e} to {MAX_RADIUS:e}, not {eps}", 1e-30);
+        }
+        if !(self.delta > 0.0 && self.delta < 1.0) {
+            refuse!("δ must be between 0 and 1, not {}", self.delta);
+        }
+        let ramp = if let Loss::Ramp { gamma } = self.loss { gamma } else { self.gamma };
+        if let Some(gamma) =
+            [self.gamma, ramp].iter().find(|gamma| !(1e-30..=1e30).contains(*gamma))
+        {
+            refuse!("γ must be from 1e-30 to 1e30, not {gamma}");
+        }
+        self.orders.iter().try_for_each(|&order| check_order(order))?;
+        check_label_cost(self.label_cost)
+    }
+
+    /// κ, which is ∞ where labels are fixed.
+    pub(super) fn flip_cost(&self) -> f64 {
+        self.label_cost.unwrap_or(f64::INFINITY)
+    }
+
+    pub(super) fn largest_eps(&self) -> f64 {
+        self.eps.iter().copied().fold(0.0, f64::max)
+    }
+}

@@ -1,0 +1,25 @@
+//! The `riskbound` command.
+
+mod arguments;
+mod commands;
+mod progress;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use riskbound::Error;
+
+fn main() -> ExitCode {
+    let cli = arguments::Cli::parse();
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(cli.threads.map_or(0, usize::from))
+        .build_global();
+    let pool = pool.map_err(|cause| Error::Internal(format!("cannot start threads: {cause}")));
+    match pool.and_then(|()| commands::run(cli.command)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::from(if matches!(error, Error::Input(_)) { 2 } else { 1 })
+        }
+    }
+}

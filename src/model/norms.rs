@@ -1,0 +1,210 @@
+//! Proven norms of a model's layers, and a Lipschitz bound for its margins.
+
+use std::f64::consts::TAU;
+
+use ndarray::{Array2, Dimension, indices, s};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::graph::{Graph, Op};
+use super::linear::{Form, Linear, Lists, Patches, Stencil};
+use crate::bracket::Upper;
+use crate::numerics::magnitude::Magnitude;
+use crate::numerics::spectral::{Ellipsoid, frobenius_norm, spectral_norm, spectral_norm_or};
+use crate::rounding::{TINY, gamma, up};
+use crate::threat::Norm;
+
+/// A convolution is unrolled if its smaller side is at most this, and its entries at most the next.
+const UNROLLED_SIDE: usize = 1600;
+const UNROLLED_ENTRIES: usize = 1 << 25;
+
+/// The widest layer whose ellipsoid keeps its shape.
+const SHAPED_WIDTH: usize = 1024;
+
+/// The scales of ECLipsE-Fast that are tried.
+const SCALES: [f64; 4] = [1.0, 1.3, 1.6, 1.8];
+
+/// Upper bounds on the norms of one linear map, without its bias. A convolution counts as its
+/// unrolled operator.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LayerNorms {
+    /// The largest singular value.
+    pub spectral: f64,
+    /// The root of the sum of all squared entries.
+    pub frobenius: f64,
+    /// The sum of the rows' ℓ2 norms.
+    pub row_sum: f64,
+}
+
+/// The norms of a whole model.
+#[derive(Clone, Debug)]
+pub struct Norms {
+    /// For each node of the model, the norms of each of its linear maps.
+    pub layers: Vec<Vec<LayerNorms>>,
+    /// No gap between two logits changes by more than this for each unit of ℓ2 distance.
+    pub margin_lipschitz: Upper,
+    /// The same bound from the layers' norms alone. It cannot overflow.
+    pub norm_product: Magnitude,
+}
+
+impl super::Model {
+    /// Computes proven bounds on the model's norms.
+    pub fn norms(&self) -> Norms {
+        let graph = &self.graph;
+        let of_node = |node: &super::graph::Node| match &node.op {
+            Op::Affine(affine) => affine
+                .terms
+                .iter()
+                .map(|(input, map)| LayerNorms::of(map, graph.nodes[*input].units))
+                .collect(),
+            _ => Vec::new(),
+        };
+        let layers: Vec<Vec<_>> = graph.nodes.par_iter().map(of_node).collect();
+        let pairs = if self.one_logit { 1.0 } else { std::f64::consts::SQRT_2 };
+        let norm_product = stretches(graph, &layers)[graph.output()] * pairs;
+        let tries = SCALES.par_iter().map(|&scale| follow(graph, &layers, scale));
+        Norms {
+            margin_lipschitz: Upper(tries.reduce(|| norm_product.upper().0, f64::min)),
+            norm_product,
+            layers,
+        }
+    }
+}
+
+/// At least the ℓ2 Lipschitz constant of taking maxima over these windows.
+pub(crate) fn pooling_stretch(windows: &Lists<u32>) -> f64 {
+    let mut members = windows.items.clone();
+    members.sort_unstable();
+    up::sqrt(members.chunk_by(|a, b| a == b).map(<[u32]>::len).max().unwrap_or(0) as f64)
+}
+
+/// Each node's Lipschitz constant, by products along paths and sums over them.
+fn stretches(graph: &Graph, layers: &[Vec<LayerNorms>]) -> Vec<Magnitude> {
+    let mut found: Vec<Magnitude> = Vec::new();
+    for (node, norms) in graph.nodes.iter().zip(layers) {
+        found.push(match &node.op {
+            Op::Input => 1.0.into(),
+            Op::Affine(affine) => affine
+                .terms
+                .iter()
+                .zip(norms)
+                .map(|(term, norms)| found[term.0] * norms.spectral)
+                .sum(),
+            Op::Activation(input, function) => found[*input] * function.lipschitz(),
+            Op::Max(input, windows) => found[*input] * pooling_stretch(windows),
+        });
+    }
+    found
+}
+
+/// The margins' Lipschitz bound from following an ellipsoid through the graph. It keeps its shape
+/// through dense layers and activations, and becomes a sphere elsewhere.
+fn follow(graph: &Graph, layers: &[Vec<LayerNorms>], scale: f64) -> f64 {
+    let mut sets: Vec<Ellipsoid> = Vec::new();
+    let sphere = |radius: f64| Ellipsoid::Sphere(up::mul(radius, radius));
+    for (node, norms) in graph.nodes.iter().zip(layers) {
+        sets.push(match &node.op {
+            Op::Input => sphere(1.0),
+            Op::Affine(affine) => match &affine.terms[..] {
+                [(input, map)]
+                    if !map.is_convolution()
+                        && node.units <= SHAPED_WIDTH
+                        && node.units * graph.nodes[*input].units <= UNROLLED_ENTRIES =>
+                {
+                    sets[*input].mapped(unrolled(map, graph.nodes[*input].units).view(), map.error)
+                }
+                terms => {
+                    let parts = terms
+                        .iter()
+                        .zip(norms)
+                        .map(|(term, norms)| up::mul(sets[term.0].radius(), norms.spectral));
+                    sphere(parts.fold(0.0, up::add))
+                }
+            },
+            Op::Activation(input, function) => {
+                sets[*input].rectified(scale).stretched(function.lipschitz())
+            }
+            Op::Max(input, windows) => {
+                sphere(up::mul(sets[*input].radius(), pooling_stretch(windows)))
+            }
+        });
+    }
+    sets[graph.output()].largest_gap()
+}
+
+fn unrolled(map: &Linear, inputs: usize) -> Array2<f64> {
+    let mut matrix = Array2::zeros((map.outputs(), inputs));
+    (0..map.outputs())
+        .for_each(|row| map.visit_row(row, |column, weight| matrix[[row, column]] = weight));
+    matrix
+}
+
+impl LayerNorms {
+    fn of(map: &Linear, inputs: usize) -> Self {
+        let (outputs, rows) = (map.outputs(), map.row_norms(Norm::L2));
+        let (frobenius, simple) = (Norm::L2.above(&rows), schur_bound(map, inputs));
+        let small = outputs.min(inputs) <= UNROLLED_SIDE && outputs * inputs <= UNROLLED_ENTRIES;
+        let stored = match &map.form {
+            Form::Patches(patches) if patches.runs.len() == 1 && patches.stencil.is_none() => {
+                spectral_norm(patches.weights.view())
+            }
+            Form::Sparse(_) if map.fan_in() <= 1 => simple,
+            _ if small => spectral_norm(unrolled(map, inputs).view()),
+            Form::Patches(patches @ Patches { stencil: Some(stencil), .. }) => {
+                circular_bound(patches, stencil)
+            }
+            // One matrix on patches that do not overlap.
+            Form::Patches(patches) => spectral_norm(patches.weights.view()),
+            Form::Sparse(_) => simple,
+        };
+        // The real map differs from the stored one by at most `error` in each entry.
+        let spectral =
+            up::add(stored.min(simple), up::mul(2.0 * map.error, frobenius)).min(frobenius);
+        Self { spectral, frobenius, row_sum: Norm::L1.above(&rows) }
+    }
+}
+
+/// ‖A‖² ≤ max_j Σ_i |A_ij|·(Σ_k |A_ik|), which is exact for copies, scalings and disjoint pools.
+fn schur_bound(map: &Linear, inputs: usize) -> f64 {
+    let mut columns = vec![0.0; inputs];
+    for row in 0..map.outputs() {
+        let mut sum = 0.0;
+        map.visit_row(row, |_, weight| sum += weight.abs());
+        map.visit_row(row, |column, weight| columns[column] += weight.abs() * sum);
+    }
+    columns.into_iter().fold(0.0, f64::max).sqrt() * (1.0 + gamma(inputs + map.outputs())) + TINY
+}
+
+/// The convolution is some rows and columns of a circular one, whose singular values are those of
+/// one small complex matrix for each frequency.
+fn circular_bound(patches: &Patches, stencil: &Stencil) -> f64 {
+    let (rows, columns) =
+        (patches.channels(), stencil.places.iter().map(|place| place.0 + 1).max().unwrap_or(1));
+    let mut bound = 0.0;
+    // Opposite frequencies give conjugate matrices.
+    for frequency in
+        indices(&stencil.torus[..]).into_iter().filter(|f| 2 * f[0] <= stencil.torus[0])
+    {
+        // A + iB has the singular values of [[A, −B], [B, A]].
+        let mut block = Array2::zeros((2 * rows, 2 * columns));
+        for ((column, offsets), weights) in stencil.places.iter().zip(patches.weights.columns()) {
+            let axes = frequency.slice().iter().zip(offsets).zip(&stencil.torus);
+            let turns: f64 =
+                axes.map(|((f, offset), &side)| (f * offset % side) as f64 / side as f64).sum();
+            let (sin, cos) = libm::sincos(TAU * turns.fract());
+            for (top, left, factor) in
+                [(0, 0, cos), (rows, 0, sin), (0, columns, -sin), (rows, columns, cos)]
+            {
+                block.slice_mut(s![top..top + rows, left + column]).scaled_add(factor, &weights);
+            }
+        }
+        bound = spectral_norm_or(block.view(), bound);
+    }
+    // Each entry is a short sum of weights times sines that are good to 1e-13.
+    let places = stencil.places.len();
+    bound
+        + (1e-13 + gamma(places))
+            * 2.0
+            * (places as f64).sqrt()
+            * frobenius_norm(patches.weights.view())
+}

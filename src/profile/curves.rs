@@ -1,0 +1,219 @@
+//! From bounds on the margin to bounds on the loss: g(t) = loss(m(t)).
+
+use rayon::prelude::*;
+
+use super::{Profile, Survey};
+use crate::numerics::curve::{Attained, LossCurve, Segment};
+use crate::numerics::loss::MarginLoss;
+use crate::rounding::{Interval, down, up};
+
+/// The parts into which a stretch is cut where the loss is not straight.
+const PARTS: usize = 8;
+
+/// m(t) ≥ start − rate · t, for t up to `radius`.
+#[derive(Clone, Copy)]
+struct Line {
+    radius: f64,
+    start: f64,
+    rate: f64,
+}
+
+impl Line {
+    fn at(self, distance: f64) -> f64 {
+        down::sub(self.start, up::mul(self.rate, distance))
+    }
+}
+
+/// Turns profiles into curves for one loss.
+pub(super) struct Tracer<'a> {
+    pub loss: &'a dyn MarginLoss,
+    bends: Option<Vec<f64>>,
+    /// For each label, a bound on the slope of the margin that holds everywhere, or ∞.
+    lipschitz: Vec<f64>,
+}
+
+impl Survey<'_> {
+    pub(super) fn tracer<'l>(&self, loss: &'l dyn MarginLoss) -> Tracer<'l> {
+        let mut lipschitz = vec![self.terms.lipschitz; self.terms.model.classes()];
+        if let Some(affine) = self.affine.as_ref().filter(|_| !loss.counts_errors()) {
+            let mut used = vec![false; lipschitz.len()];
+            self.cases.iter().for_each(|case| used[case.profile.label] = true);
+            (0..used.len())
+                .filter(|&label| used[label])
+                .for_each(|label| lipschitz[label] = affine.lipschitz(label));
+        }
+        if self.terms.side == super::Side::Lower {
+            lipschitz.fill(f64::INFINITY);
+        }
+        Tracer { loss, bends: loss.bends(), lipschitz }
+    }
+
+    /// The curve of each example, over changed labels too if `flips` is set.
+    pub fn curves(&self, loss: &dyn MarginLoss, flips: bool) -> Vec<LossCurve> {
+        let tracer = self.tracer(loss);
+        let curve = |example: usize| {
+            let mut curve = tracer.own(&self.cases[example].profile, flips);
+            for branch in
+                (1..self.terms.model.classes() as u32).filter(|_| flips && !loss.saturates())
+            {
+                tracer.add(&mut curve, &self.cases[self.index(example, branch)].profile, branch);
+            }
+            curve
+        };
+        (0..self.n()).into_par_iter().map(curve).collect()
+    }
+}
+
+impl Tracer<'_> {
+    /// Holds the loss at the example.
+    pub fn clean(&self, profile: &Profile) -> Interval {
+        if self.loss.counts_errors() {
+            return Interval::new(
+                (profile.attacked == Some(0.0)).into(),
+                profile.certified.is_none().into(),
+            );
+        }
+        Interval::new(self.loss.at(profile.clean.hi).lo, self.loss.at(profile.clean.lo).hi)
+    }
+
+    /// The curve under the example's own label. If `flips` is set and every error has the largest
+    /// loss, it includes the change of label, which then needs no profile of its own.
+    pub fn own(&self, profile: &Profile, flips: bool) -> LossCurve {
+        let mut curve = LossCurve { clean: self.clean(profile), ..LossCurve::default() };
+        self.add(&mut curve, profile, 0);
+        if let Some(maximum) = self.loss.maximum().filter(|_| flips && self.loss.saturates()) {
+            curve.above.push(Segment { from: 0.0, to: 0.0, start: maximum, rate: 0.0, branch: 1 });
+            // Where the label is proven to win, every other label is an error.
+            let proven = profile.certified.is_some();
+            curve.below.extend(proven.then_some(Attained {
+                distance: 0.0,
+                loss: maximum,
+                branch: 1,
+            }));
+        }
+        if let Some(steepest) = self.loss.lipschitz() {
+            let local = profile.slopes.iter().map(|slope| (slope.radius, slope.constant));
+            let slopes = local.chain([(f64::INFINITY, self.lipschitz[profile.label])]);
+            curve
+                .steepness
+                .extend(slopes.map(|(radius, constant)| (radius, up::mul(constant, steepest))));
+        }
+        curve
+    }
+
+    /// Adds what one profile shows to a curve.
+    pub fn add(&self, curve: &mut LossCurve, profile: &Profile, branch: u32) {
+        let (clean, reach) = (self.clean(profile), profile.reach.0);
+        let flat = |from, to, start| Segment { from, to, start, rate: 0.0, branch };
+        curve.below.push(Attained { distance: 0.0, loss: clean.lo, branch });
+        if branch != 0 {
+            curve.above.push(flat(0.0, 0.0, clean.hi));
+        }
+        if self.loss.counts_errors() {
+            curve.below.extend(profile.attacked.map(|distance| Attained {
+                distance,
+                loss: 1.0,
+                branch,
+            }));
+            let safe = profile.certified.unwrap_or(0.0);
+            curve.above.extend((safe < reach).then(|| flat(safe, reach, 1.0)));
+            return;
+        }
+        let attained = |point: &super::Reached| Attained {
+            distance: point.distance,
+            loss: self.loss.at(point.score).lo,
+            branch,
+        };
+        curve.below.extend(profile.reached.iter().map(attained));
+
+        let floors = profile.floors.iter().filter(|floor| floor.radius > 0.0).map(|floor| {
+            let rate = up::div(up::sub(floor.start, floor.end), floor.radius).max(0.0);
+            Line { radius: floor.radius, start: floor.start, rate }
+        });
+        let slopes = profile.slopes.iter().map(|slope| (slope.radius, slope.constant));
+        let slopes = slopes.chain([(f64::INFINITY, self.lipschitz[profile.label])]);
+        let slopes = slopes.map(|(radius, rate)| Line { radius, start: profile.clean.lo, rate });
+        let mut lines: Vec<_> = floors.chain(slopes).filter(|line| line.rate.is_finite()).collect();
+        let mut from = 0.0;
+        // Follow the highest line until it ends or another overtakes it. Every line is a bound on
+        // its own, so the places of the changes need no care.
+        while from < reach {
+            lines.retain(|line| line.radius > from);
+            let height = |line: &Line| line.start - line.rate * from;
+            let Some(&line) = lines.iter().max_by(|a, b| height(a).total_cmp(&height(b))) else {
+                return curve.above.push(flat(
+                    from,
+                    reach,
+                    self.loss.maximum().unwrap_or(f64::INFINITY),
+                ));
+            };
+            let flatter = lines.iter().filter(|other| other.rate < line.rate);
+            let crossings = flatter
+                .map(|other| ((line.start - other.start) / (line.rate - other.rate), other.radius));
+            let overtaken = crossings
+                .filter(|(at, radius)| at < radius)
+                .map(|(at, _)| at.max(from) * (1.0 + 1e-12) + 1e-300);
+            let to = overtaken.fold(line.radius.min(reach), f64::min);
+            self.add_stretch(&mut curve.above, line, (from, to), branch);
+            if to < line.radius {
+                lines.retain(|other| other.rate != line.rate || other.start != line.start);
+            }
+            from = to;
+        }
+    }
+
+    /// Bounds the loss along one line, piece by piece between the loss's bends.
+    fn add_stretch(
+        &self,
+        above: &mut Vec<Segment>,
+        line: Line,
+        (mut from, end): (f64, f64),
+        branch: u32,
+    ) {
+        // Rounded down, so that a piece on which the loss is flat is seen to be flat.
+        let bends = self
+            .bends
+            .iter()
+            .flatten()
+            .map(|&bend| down::div(down::sub(line.start, bend), line.rate).next_down());
+        for to in bends.filter(|&at| at < end).chain([end]) {
+            if to <= from {
+                continue;
+            }
+            let parts = if self.loss.is_piecewise_linear() || to.is_infinite() { 1 } else { PARTS };
+            let at = |part: usize| {
+                if part == parts {
+                    to
+                } else if part == 0 {
+                    from
+                } else {
+                    from + (to - from) * part as f64 / parts as f64
+                }
+            };
+            above.extend((0..parts).map(|part| self.segment(line, at(part), at(part + 1), branch)));
+            from = to;
+        }
+    }
+
+    fn segment(&self, line: Line, from: f64, to: f64, branch: u32) -> Segment {
+        let flat = |start| Segment { from, to, start, rate: 0.0, branch };
+        let (first, last) = (self.loss.at(line.at(from)).hi, self.loss.at(line.at(to)).hi);
+        let Some(steepest) = self.loss.lipschitz().filter(|_| first < last) else {
+            return flat(last.max(first));
+        };
+        match self.loss.maximum() {
+            Some(maximum) if to.is_infinite() => flat(maximum),
+            _ if to.is_infinite() || !last.is_finite() => {
+                Segment { rate: up::mul(steepest, line.rate), ..flat(first) }
+            }
+            _ if self.bends.is_none() => flat(last),
+            // A convex piece lies below its chord. The slack covers a bend that rounding has left
+            // just inside the piece.
+            _ => {
+                let slack = 8.0 * f64::EPSILON * steepest * (line.start.abs() + line.rate * to);
+                let rate = up::div(up::sub(last, first), down::sub(to, from));
+                Segment { rate, ..flat(up::add(first, slack)) }
+            }
+        }
+    }
+}

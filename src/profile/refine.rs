@@ -1,0 +1,167 @@
+//! The scheduler for losses that depend on the size of the margin.
+//!
+//! At the dual's best price, each example's gap between its two bounds on φ is its share of the
+//! bracket's width. Each round examines the examples with large gaps, at the distance where the
+//! upper bound is attained.
+
+use rayon::prelude::*;
+
+use super::effort::QUICK_ATTACK;
+use super::probe::Probe;
+use super::{Case, Survey};
+use crate::certify::Depth;
+use crate::error::Result;
+use crate::numerics::curve::LossCurve;
+use crate::numerics::dual::{Ball, Response, WorstCase};
+use crate::numerics::loss::MarginLoss;
+use crate::threat::MAX_RADIUS;
+
+/// The relative width at which a linear model's bracket counts as closed. Witnesses are `f32`
+/// points, so much less is out of reach.
+pub(super) const LINEAR_TOLERANCE: f64 = 2e-7;
+
+/// The relative gap below which an example of a network is left alone.
+const NETWORK_TOLERANCE: f64 = 2e-3;
+
+impl Survey<'_> {
+    /// Brackets every case's worst loss within each radius.
+    pub fn measure(&mut self, loss: &dyn MarginLoss, radii: &[f64], flips: bool) -> Result<()> {
+        let count = if flips { self.cases.len() } else { self.n() };
+        let wanted = |i, _: &Case| (i < count).then_some(());
+        self.sweep(&format!("{loss} loss"), wanted, |probe, ()| {
+            radii.iter().for_each(|&radius| probe.measure(radius, loss))
+        })
+        .map(drop)
+    }
+
+    /// Narrows the worst-case risk over each ball, for at most `rounds` rounds in a network.
+    pub fn refine(&mut self, loss: &dyn MarginLoss, balls: &[Ball], rounds: usize) -> Result<()> {
+        let flips = balls.iter().any(|ball| ball.label_cost.is_finite());
+        let (rounds, tolerance) = if self.affine.is_some() {
+            (40, LINEAR_TOLERANCE)
+        } else {
+            (rounds, NETWORK_TOLERANCE)
+        };
+        let mut widths = vec![f64::INFINITY; balls.len()];
+        for round in 0..rounds {
+            let curves = self.curves(loss, flips);
+            // For each case, the largest gap over the balls and the radius that would close it.
+            let mut tasks = vec![(0.0, 0.0); self.cases.len()];
+            for (ball, before) in balls.iter().zip(&mut widths) {
+                let found = ball.worst_case(&curves);
+                let (width, enough) = (found.risk.width(), tolerance * found.risk.lower.0.max(0.1));
+                let stalled = round >= 8 && width > 0.98 * *before && width < 1e3 * enough;
+                *before = width;
+                if width <= enough || stalled {
+                    continue;
+                }
+                let least = (0.3 * width.min(found.risk.lower.0.max(0.1))).max(0.5 * enough);
+                let open = curves.par_iter().enumerate().filter_map(|(example, curve)| {
+                    let response = ball.respond(curve, found.price);
+                    let gap = response.value - ball.attained(curve, found.price);
+                    let branch = curve.above.get(response.segment)?.branch;
+                    let index = self.index(example, if loss.saturates() { 0 } else { branch });
+                    (gap >= least).then(|| {
+                        (index, gap, next_radius(&self.cases[index], curve, &response, ball.radius))
+                    })
+                });
+                let mut open: Vec<_> = open.collect();
+                open.extend(
+                    self.far_away(ball, &curves, &found, round)
+                        .map(|(index, radius)| (index, f64::INFINITY, radius)),
+                );
+                for (index, gap, radius) in open {
+                    if gap > tasks[index].0 {
+                        tasks[index] = (gap, radius);
+                    }
+                }
+            }
+            let wanted = |i: usize, _: &Case| (tasks[i].0 > 0.0).then_some(tasks[i].1);
+            let stage = format!("{loss} loss, round {}", round + 1);
+            if self.sweep(&stage, wanted, |probe, radius| probe.measure(radius, loss))? == 0 {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// On an unbounded domain, W₁ may do best by sending a little mass very far. No example shows a
+    /// gap then, so this names the one to send, and a distance that grows with each round.
+    fn far_away(
+        &self,
+        ball: &Ball,
+        curves: &[LossCurve],
+        found: &WorstCase,
+        round: usize,
+    ) -> Option<(usize, f64)> {
+        (found.price > 0.0 && found.price <= ball.least_price(curves)).then_some(())?;
+        let rays = curves.iter().enumerate().flat_map(|(example, curve)| {
+            let rays = curve
+                .above
+                .iter()
+                .filter(|segment| segment.to.is_infinite() && segment.branch == 0);
+            rays.map(move |ray| {
+                ((ray.rate, ray.start - ray.rate * ray.from - curve.clean.hi), example)
+            })
+        });
+        let (_, example) = rays.reduce(|best, new| if new.0 > best.0 { new } else { best })?;
+        Some((
+            example,
+            (ball.radius * curves.len() as f64 * 16f64.powi(round as i32)).min(MAX_RADIUS),
+        ))
+    }
+}
+
+/// Where to examine a case next: at its best response, or halfway between the two radii already
+/// examined around that, if it has been examined there.
+pub(super) fn next_radius(case: &Case, curve: &LossCurve, response: &Response, scale: f64) -> f64 {
+    let segment = &curve.above[response.segment];
+    // A point just inside the segment tells on which side of an examined radius the response lies.
+    let wanted = response.distance.min(MAX_RADIUS);
+    let inside =
+        wanted + 1e-6 * (0.5 * (segment.from + segment.to.min(4.0 * wanted + scale)) - wanted);
+    let below = case.probed.iter().copied().filter(|&radius| radius < inside).fold(0.0, f64::max);
+    let above = case
+        .probed
+        .iter()
+        .copied()
+        .filter(|&radius| radius >= inside)
+        .fold(f64::INFINITY, f64::min);
+    let radius = match (wanted - below) / (above - below) {
+        _ if above.is_infinite() && (wanted <= 1.02 * below || wanted == MAX_RADIUS) => {
+            (2.0 * below).max(scale)
+        }
+        _ if above.is_infinite() => wanted.min(8.0 * below.max(scale)),
+        0.02..0.98 => wanted,
+        _ => 0.5 * (below + above),
+    };
+    radius.min(case.profile.reach.0).min(MAX_RADIUS)
+}
+
+impl Probe<'_, '_> {
+    /// Brackets the worst loss within `radius`, stopping as soon as the two ends meet.
+    pub(super) fn measure(&mut self, radius: f64, loss: &dyn MarginLoss) {
+        let open = |probe: &Self| {
+            let margin = probe.profile().margin(radius);
+            radius > 0.0 && loss.at(margin.lo).hi - loss.at(margin.hi).lo > 1e-12
+        };
+        self.mark(radius);
+        // A level loss may still hide its rise at some smaller distance, which only a plane shows.
+        if self.certifies() && (self.is_linear() || open(self)) {
+            self.certify(radius, Depth::Intervals);
+        }
+        if self.attacks()
+            && (open(self)
+                || self.is_linear() && loss.at(self.profile().margin(radius).lo).hi > 0.0)
+        {
+            self.descend(
+                radius,
+                loss.saturates(),
+                self.terms.effort.pick([QUICK_ATTACK, QUICK_ATTACK, self.terms.effort.attack()]),
+            );
+        }
+        if self.certifies() && !self.is_linear() && open(self) {
+            self.certify(radius, Depth::Backward);
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! The scheduler for λ⁺, the steepest rise of the loss from any example.
+//!
+//! λ⁺ is a maximum, so an example needs no more work once it is proven to be little steeper than
+//! the steepest witness so far. Examples go in growing batches, and each batch starts from the best
+//! witness of those before it.
+
+use super::curves::Tracer;
+use super::effort::QUICK_ATTACK;
+use super::probe::Probe;
+use super::refine::{LINEAR_TOLERANCE, next_radius};
+use super::{Case, Keep, Profile, Survey};
+use crate::certify::Depth;
+use crate::error::Result;
+use crate::numerics::curve::LossCurve;
+use crate::numerics::dual::Ball;
+use crate::numerics::lambda::{LABEL_COST, last_steeper, steepest_possible, steepest_witness};
+use crate::numerics::loss::MarginLoss;
+use crate::rounding::Interval;
+use crate::threat::MAX_RADIUS;
+
+/// The loss along one case: under the example's own label, or under another from the loss `base`.
+#[derive(Clone, Copy)]
+struct Rise<'t> {
+    tracer: &'t Tracer<'t>,
+    base: Option<Interval>,
+}
+
+impl Rise<'_> {
+    fn curve(&self, profile: &Profile) -> LossCurve {
+        let Some(clean) = self.base else { return self.tracer.own(profile, true) };
+        let mut curve = LossCurve { clean, ..LossCurve::default() };
+        self.tracer.add(&mut curve, profile, 1);
+        curve
+    }
+}
+
+impl Survey<'_> {
+    /// Brackets λ⁺. The points of the steepest witnesses are kept.
+    pub fn bound_steepness(&mut self, loss: &dyn MarginLoss) -> Result<()> {
+        if !loss.saturates() {
+            self.add_other_labels()?;
+        }
+        let (tracer, n) = (self.tracer(loss), self.n());
+        let clean: Vec<_> =
+            self.own_cases().iter().map(|case| tracer.clean(&case.profile)).collect();
+        let rise = |i: usize, case: &Case| Rise {
+            tracer: &tracer,
+            base: (i >= n).then(|| clean[case.example]),
+        };
+        let shown =
+            |i: usize, case: &Case| steepest_witness(&rise(i, case).curve(&case.profile)).0.0;
+        let tolerance = if self.affine.is_some() {
+            LINEAR_TOLERANCE
+        } else {
+            self.terms.effort.pick([0.6, 0.25, 0.1])
+        };
+
+        let before = std::mem::replace(&mut self.terms.keep, Keep::All);
+        let (mut steepest, mut batch) = (0.0, 0..0);
+        while batch.end < self.cases.len() {
+            let most = if self.affine.is_some() { usize::MAX } else { 2048 };
+            batch = batch.end..self.cases.len().min(batch.end + (3 * batch.end).clamp(16, most));
+            let wanted = |i: usize, case: &Case| {
+                let steeper = || {
+                    steepest_possible(&rise(i, case).curve(&case.profile)).0
+                        > steepest * (1.0 + tolerance)
+                };
+                (batch.contains(&i) && steeper()).then(|| rise(i, case))
+            };
+            self.sweep("λ⁺", wanted, |probe, rise| probe.flatten(rise, steepest, tolerance))?;
+            for i in batch.clone() {
+                let case = &mut self.cases[i];
+                if !case.witnesses.is_empty() {
+                    let slope = shown(i, case);
+                    if slope >= steepest { steepest = slope } else { case.witnesses = Vec::new() }
+                }
+            }
+        }
+        self.terms.keep = before;
+        Ok(())
+    }
+}
+
+impl Probe<'_, '_> {
+    /// Works until the case is proven to be little steeper than `known` or than its own witnesses.
+    fn flatten(&mut self, rise: Rise, known: f64, tolerance: f64) {
+        let mut allowed = 0.0f64;
+        for _ in 0..if self.is_linear() { 60 } else { self.terms.effort.pick([6, 12, 24]) } {
+            let curve = rise.curve(self.profile());
+            let shown = steepest_witness(&curve).0.0;
+            allowed = allowed.max(known.max(shown).max(1e-9) * (1.0 + tolerance));
+            if steepest_possible(&curve).0 <= allowed {
+                break;
+            }
+            if self.is_linear() {
+                self.flatten_linear(rise, &curve, allowed);
+                continue;
+            }
+            // Everything beyond this radius is proven, so the next certificate has to reach it.
+            let radius = last_steeper(&curve, allowed);
+            if !(radius > 0.0 && radius <= MAX_RADIUS) {
+                break;
+            }
+            if self
+                .case()
+                .probed
+                .iter()
+                .any(|&tried| (0.8 * tried..=1.01 * tried).contains(&radius))
+            {
+                allowed *= 1.2;
+                if self.case().probed.last().is_some_and(|&tried| radius > 0.95 * tried) {
+                    continue;
+                }
+            }
+            self.flatten_network(rise, radius * 1.001, allowed, known);
+        }
+    }
+
+    fn flatten_linear(&mut self, rise: Rise, curve: &LossCurve, allowed: f64) {
+        let response =
+            Ball { radius: 1.0, order: 1.0, label_cost: LABEL_COST }.respond(curve, allowed);
+        let radius = next_radius(self.case(), curve, &response, 1.0 / allowed.max(1.0));
+        self.measure(radius, rise.tracer.loss);
+        if self.certifies() && rise.base.is_none() {
+            self.bound_slope(radius);
+        }
+    }
+
+    fn flatten_network(&mut self, rise: Rise, radius: f64, allowed: f64, known: f64) {
+        let steeper = |probe: &Self| steepest_possible(&rise.curve(probe.profile())).0 > allowed;
+        self.mark(radius);
+        for depth in [Depth::Intervals, Depth::Backward] {
+            if self.certifies() && steeper(self) {
+                self.certify(radius, depth);
+            }
+        }
+        // A Lipschitz bound is no better than the planes at the edge of its ball.
+        let edge = rise.curve(self.profile());
+        if self.certifies()
+            && rise.base.is_none()
+            && steeper(self)
+            && last_steeper(&edge, allowed) < 0.5 * radius
+        {
+            self.bound_slope(radius);
+        }
+        // The steepest rise may be over a shorter step, so a promising example gets those too.
+        for shrink in [1.0, 0.4, 0.15, 0.05] {
+            let curve = rise.curve(self.profile());
+            let promising = shrink == 1.0 || steepest_witness(&curve).0.0 > 0.7 * known;
+            if self.attacks() && promising && steepest_possible(&curve).0 > known {
+                self.descend(radius * shrink, rise.tracer.loss.saturates(), QUICK_ATTACK);
+            }
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! One self-contained page. The template escapes everything but our own plots.
+
+use minijinja::value::Serde;
+use minijinja::{Environment, context};
+
+use super::picture::pictures;
+use super::plot::{Figure, Ribbon, Rung, ladder, ribbons};
+use super::text::{TERMS, names, short};
+use super::{BoundEntry, Report};
+use crate::bracket::Bracket;
+use crate::error::{Error, Result};
+use crate::numerics::magnitude::Magnitude;
+
+fn point(value: impl Into<Magnitude>) -> Option<(f64, f64)> {
+    let log10 = value.into().log10();
+    Some((log10, log10))
+}
+
+fn range(bracket: Bracket) -> Option<(f64, f64)> {
+    Some((bracket.lower.0.log10(), bracket.upper.0.log10()))
+}
+
+impl Report {
+    /// The report as a page that needs no other file.
+    pub fn to_html(&self) -> Result<String> {
+        let mut radii: Vec<_> = self.pointwise.iter().map(|entry| entry.eps).collect();
+        radii.sort_by(|a, b| b.total_cmp(a));
+        radii.dedup();
+        let model = self.model.as_ref();
+        let run = self.run.iter().flat_map(|run| {
+            run.data.iter().chain(run.training.iter().flatten()).chain(&run.candidates)
+        });
+        let files: Vec<_> = model.iter().flat_map(|model| &model.files).chain(run).collect();
+        let assumptions = |printed: bool| {
+            self.bounds
+                .iter()
+                .find(|entry| entry.as_printed == printed && entry.reason.is_none())
+                .map(|entry| &entry.assumptions[..])
+        };
+        let page = context! {
+            title => model.map_or("distance".into(), |model| names(&model.files)),
+            version => &self.version[..],
+            answer => self.answer().or(self.distance_sentence()),
+            facts => Serde(self.facts()),
+            notes => Serde(&self.notes),
+            population => self.population_sentence(),
+            risk_plot => Serde(self.risk_plot()?),
+            pointwise => Serde(self.pointwise_table()),
+            wasserstein => Serde(self.wasserstein_table()),
+            dual_plots => Serde(self.dual_plots()?),
+            eps => short(self.largest_eps()),
+            bound_plot => Serde(self.bound_plot()?),
+            corollary => Serde(self.corollary_table()),
+            bounds => Serde(radii.iter().filter_map(|&eps| self.bound_table(eps)).collect::<Vec<_>>()),
+            as_printed => assumptions(true),
+            guarantee => assumptions(false),
+            omissions => Serde(self.omissions()),
+            lambda => self.lambda_sentence(),
+            lambda_plot => Serde(self.lambda_plot()?),
+            norm_plot => Serde(self.norm_plot()?),
+            layers => Serde(model.and_then(|model| model.layer_table())),
+            lipschitz => model.and_then(|model| model.lipschitz_sentence()),
+            pictures => Serde(model.map(|model| pictures(&self.evidence, model)).transpose()?),
+            run => Serde(&self.run),
+            files => Serde(files),
+        };
+        let environment = Environment::new();
+        let rendered = environment.render_named_str("page.html", include_str!("page.html"), page);
+        rendered.map_err(|cause| Error::Internal(format!("the page failed: {cause}")))
+    }
+
+    fn risk_plot(&self) -> Result<Option<Figure>> {
+        let (Some(first), Some(threat), true) =
+            (self.pointwise.first(), &self.threat, self.largest_eps() > 0.0)
+        else {
+            return Ok(None);
+        };
+        let mut series: Vec<_> = self
+            .bands
+            .iter()
+            .map(|band| Ribbon { name: &band.name, points: &band.points, whiskers: vec![] })
+            .collect();
+        if let Some(pointwise) = series.first_mut() {
+            pointwise.whiskers = self
+                .pointwise
+                .iter()
+                .filter_map(|entry| Some((entry.eps, entry.population.bracket?)))
+                .collect();
+        }
+        ribbons(&series, [&format!("ε ({})", threat.norm), &format!("risk ({} loss)", first.loss)])
+            .map(Some)
+    }
+
+    fn dual_plots(&self) -> Result<Vec<Figure>> {
+        let entries = self.wasserstein.iter().filter(|entry| entry.eps == self.largest_eps());
+        let curves = entries.filter_map(|entry| {
+            let points =
+                entry.dual.as_ref()?.curve.iter().map(|point| (point.lambda.0, point.objective));
+            Some((
+                entry.order.to_string(),
+                points.filter(|point| point.0.is_finite()).collect::<Vec<_>>(),
+            ))
+        });
+        let plot = |(name, points): (String, Vec<_>)| {
+            ribbons(
+                &[Ribbon { name: &name, points: &points, whiskers: vec![] }],
+                ["λ", "λεᵖ + mean φ"],
+            )
+        };
+        curves.take(4).map(plot).collect()
+    }
+
+    fn bound_plot(&self) -> Result<Option<Figure>> {
+        let readings: Vec<_> = self.readings(self.largest_eps()).collect();
+        let Some((first, _)) = readings.first() else { return Ok(None) };
+        let mut rungs = Vec::new();
+        for (printed, sure) in readings.iter().filter(|(printed, _)| printed.measured.is_some()) {
+            let both = |value: &dyn Fn(&BoundEntry) -> Option<Magnitude>| {
+                [printed, sure].map(|entry| value(entry).and_then(point))
+            };
+            let [a, b] = both(&|entry| entry.numbers.log10_value);
+            rungs.push(Rung {
+                name: printed.title.clone(),
+                marks: vec![a, b, printed.measured.and_then(range)],
+            });
+            for (key, name) in TERMS.iter().filter(|_| printed.is_corollary()) {
+                let marks = both(&|entry| entry.numbers.log10_terms.get(*key).copied()).into();
+                rungs.push(Rung {
+                    name: format!("its {} term", name.trim_end_matches(" term")),
+                    marks,
+                });
+            }
+        }
+        let vacuous = (first.numbers.maximum.0.log10(), "vacuous from here on");
+        ladder(
+            &rungs,
+            &["as printed", "as a guarantee", "measured, for the same loss"],
+            Some(vacuous),
+        )
+        .map(Some)
+    }
+
+    fn lambda_plot(&self) -> Result<Option<Figure>> {
+        let Some(entry) = &self.lambda_plus else { return Ok(None) };
+        let mut rungs = vec![Rung {
+            name: "λ⁺".into(),
+            marks: vec![range(entry.bracket), entry.log10_published.and_then(point)],
+        }];
+        let minus = entry.lambda_minus.iter().take(8);
+        rungs.extend(minus.map(|minus| Rung {
+            name: format!("λ⁻ at ε = {}", short(minus.eps)),
+            marks: vec![range(minus.bracket)],
+        }));
+        ladder(&rungs, &["bracket", "the paper's bound"], None).map(Some)
+    }
+
+    fn norm_plot(&self) -> Result<Option<Figure>> {
+        let layers = self.model.iter().flat_map(|model| model.layers.iter().enumerate());
+        let rungs = layers.filter_map(|(id, layer)| {
+            let (norms, kind) = (layer.norms.first()?, layer.name.split(" + ").next()?);
+            Some(Rung {
+                name: format!("{id}: {kind}"),
+                marks: vec![point(norms.spectral), point(norms.frobenius)],
+            })
+        });
+        let rungs: Vec<_> = rungs.collect();
+        (!rungs.is_empty()).then(|| ladder(&rungs, &["spectral", "Frobenius"], None)).transpose()
+    }
+}
