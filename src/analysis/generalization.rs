@@ -143,12 +143,10 @@ impl Analysis<'_> {
             )?);
             report.profiles.push(ProfileSet::of(survey, name));
         }
-        report.profiles.extend(
-            [Some(steep), training]
-                .into_iter()
-                .flatten()
-                .map(|survey| ProfileSet::of(survey, name)),
-        );
+        // A linear model's profiles follow from its weights, and would triple a large report.
+        let stored =
+            [Some(steep), training].into_iter().flatten().filter(|_| !self.model.is_linear());
+        report.profiles.extend(stored.map(|survey| ProfileSet::of(survey, name)));
         Ok(())
     }
 

@@ -1,5 +1,7 @@
 //! What is known about g(t), the worst loss within distance t of one example.
 
+use smallvec::SmallVec;
+
 use crate::rounding::{Interval, down, up};
 
 /// On `[from, to]`, g(t) ≤ `start + rate · (t − from)`.
@@ -41,18 +43,18 @@ pub struct LossCurve {
     /// Holds g(0).
     pub clean: Interval,
     /// Every point of the domain has its loss bounded by a segment that covers its distance.
-    pub above: Vec<Segment>,
+    pub above: SmallVec<[Segment; 2]>,
     /// Witnesses. The first is the example itself.
-    pub below: Vec<Attained>,
+    pub below: SmallVec<[Attained; 2]>,
     /// Pairs (T, L) with g(t) − g(0) ≤ L·t for all t ≤ T, under the example's own label.
-    pub steepness: Vec<(f64, f64)>,
+    pub steepness: SmallVec<[(f64, f64); 1]>,
 }
 
 impl LossCurve {
     /// The curve of an example in a finite space, from the distance, loss and branch of each point.
     pub fn of_points(clean: f64, points: impl IntoIterator<Item = Attained>) -> Self {
         let itself = Attained { distance: 0.0, loss: clean, branch: 0 };
-        let below: Vec<_> = [itself].into_iter().chain(points).collect();
+        let below: SmallVec<_> = [itself].into_iter().chain(points).collect();
         let segment = |&Attained { distance, loss, branch }| Segment {
             from: distance,
             to: distance,
@@ -64,7 +66,7 @@ impl LossCurve {
             clean: clean.into(),
             above: below.iter().map(segment).collect(),
             below,
-            steepness: vec![],
+            steepness: SmallVec::new(),
         }
     }
 

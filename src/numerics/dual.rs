@@ -9,6 +9,7 @@
 //! multiplier is then the *price* μ = λεᵖ.
 
 use rayon::prelude::*;
+use smallvec::SmallVec;
 
 use super::curve::{Attained, LossCurve, Segment};
 use crate::bracket::{Bracket, Lower, Upper};
@@ -176,8 +177,9 @@ impl Ball {
     }
 
     /// The concave envelope of a curve's witnesses against their cost.
-    fn envelope(&self, example: usize, curve: &LossCurve) -> Vec<Edge> {
-        let (mut edges, mut cost, mut loss) = (Vec::new(), 0.0, curve.below[0].loss);
+    fn envelope(&self, example: usize, curve: &LossCurve) -> SmallVec<[Edge; 2]> {
+        let (mut edges, mut cost, mut loss) =
+            (SmallVec::<[Edge; 2]>::new(), 0.0, curve.below[0].loss);
         loop {
             let onward = curve.below.iter().zip(0..).filter(|(point, _)| point.loss > loss);
             let steps = onward.map(|(point, witness)| {
@@ -244,10 +246,11 @@ impl Ball {
         };
         let mut low = tangent(self.least_price(curves));
         let mut high = low;
-        let mut next = guess.max(2.0 * low.price).max(1e-9);
+        // The knapsack's last price is near the best one when the bracket is narrow.
+        let (mut next, mut growth) = ((0.999 * guess).max(1.001 * low.price).max(1e-9), 1.002f64);
         while high.slope < 0.0 && next < 1e300 {
             (low, high) = (high, tangent(next));
-            next *= if high.value.is_finite() { 4.0 } else { 1e10 };
+            (next, growth) = (next * growth, growth.powi(4).min(1e10));
         }
         for round in 0..if high.price > low.price { 200 } else { 0 } {
             let crossing = (high.value - low.value + low.slope * low.price

@@ -94,7 +94,7 @@ pub fn lambda_minus(curves: &[LossCurve], lambda_plus: Bracket, eps: f64) -> Bra
     // ψ falls, so each evaluation settles one side or shows that λ lies in the undecided band.
     let mut band: Option<(f64, f64)> = None;
     let mut lambda = 0.0;
-    for round in 0..36 {
+    for round in 0..24 {
         let psi = psi(ball.mean_phi(curves, lambda), mean_loss);
         if psi.upper.0 <= surely {
             known.upper = Upper(lambda);
@@ -106,7 +106,7 @@ pub fn lambda_minus(curves: &[LossCurve], lambda_plus: Bracket, eps: f64) -> Bra
             );
         }
         let top = known.upper.0.min(4.0 * lambda_plus.lower.0.max(lambda));
-        if known.width() <= 1e-6 * top {
+        if known.width() <= 1e-4 * top {
             break;
         }
         lambda = 0.5

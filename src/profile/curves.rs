@@ -1,6 +1,7 @@
 //! From bounds on the margin to bounds on the loss: g(t) = loss(m(t)).
 
 use rayon::prelude::*;
+use smallvec::SmallVec;
 
 use super::{Profile, Survey};
 use crate::numerics::curve::{Attained, LossCurve, Segment};
@@ -133,7 +134,8 @@ impl Tracer<'_> {
         let slopes = profile.slopes.iter().map(|slope| (slope.radius, slope.constant));
         let slopes = slopes.chain([(f64::INFINITY, self.lipschitz[profile.label])]);
         let slopes = slopes.map(|(radius, rate)| Line { radius, start: profile.clean.lo, rate });
-        let mut lines: Vec<_> = floors.chain(slopes).filter(|line| line.rate.is_finite()).collect();
+        let mut lines: SmallVec<[Line; 8]> =
+            floors.chain(slopes).filter(|line| line.rate.is_finite()).collect();
         let mut from = 0.0;
         // Follow the highest line until it ends or another overtakes it. Every line is a bound on
         // its own, so the places of the changes need no care.
@@ -165,7 +167,7 @@ impl Tracer<'_> {
     /// Bounds the loss along one line, piece by piece between the loss's bends.
     fn add_stretch(
         &self,
-        above: &mut Vec<Segment>,
+        above: &mut impl Extend<Segment>,
         line: Line,
         (mut from, end): (f64, f64),
         branch: u32,

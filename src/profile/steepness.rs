@@ -4,6 +4,8 @@
 //! the steepest witness so far. Examples go in growing batches, and each batch starts from the best
 //! witness of those before it.
 
+use rayon::prelude::*;
+
 use super::curves::Tracer;
 use super::effort::QUICK_ATTACK;
 use super::probe::Probe;
@@ -23,6 +25,16 @@ use crate::threat::MAX_RADIUS;
 struct Rise<'t> {
     tracer: &'t Tracer<'t>,
     base: Option<Interval>,
+}
+
+/// What the earlier batches have shown.
+#[derive(Clone, Copy)]
+struct Goal {
+    /// Their steepest witness.
+    steepest: f64,
+    /// A case that is proven no steeper than this needs no more work.
+    allowed: f64,
+    tolerance: f64,
 }
 
 impl Rise<'_> {
@@ -55,24 +67,38 @@ impl Survey<'_> {
             self.terms.effort.pick([0.6, 0.25, 0.1])
         };
 
+        // Examples near the boundary tend to be the steepest, so they go first.
+        let mut order: Vec<_> = (0..self.cases.len()).collect();
+        order.par_sort_by_cached_key(|&i| self.cases[i].profile.clean.magnitude().to_bits());
+        let mut rank = vec![0; order.len()];
+        order.iter().enumerate().for_each(|(place, &i)| rank[i] = place);
+
         let before = std::mem::replace(&mut self.terms.keep, Keep::All);
-        let (mut steepest, mut batch) = (0.0, 0..0);
-        while batch.end < self.cases.len() {
+        let (mut steepest, mut conceded, mut batch) = (0.0, 0.0f64, 0..0);
+        while batch.end < order.len() {
             let most = if self.affine.is_some() { usize::MAX } else { 2048 };
-            batch = batch.end..self.cases.len().min(batch.end + (3 * batch.end).clamp(16, most));
+            batch = batch.end..order.len().min(batch.end + (3 * batch.end).clamp(16, most));
+            let goal =
+                Goal { steepest, allowed: conceded.max(steepest * (1.0 + tolerance)), tolerance };
+            let possible =
+                |i: usize, case: &Case| steepest_possible(&rise(i, case).curve(&case.profile)).0;
             let wanted = |i: usize, case: &Case| {
-                let steeper = || {
-                    steepest_possible(&rise(i, case).curve(&case.profile)).0
-                        > steepest * (1.0 + tolerance)
-                };
-                (batch.contains(&i) && steeper()).then(|| rise(i, case))
+                (batch.contains(&rank[i]) && possible(i, case) > goal.allowed)
+                    .then(|| rise(i, case))
             };
-            self.sweep("λ⁺", wanted, |probe, rise| probe.flatten(rise, steepest, tolerance))?;
-            for i in batch.clone() {
+            self.sweep("λ⁺", wanted, |probe, rise| probe.flatten(rise, goal))?;
+            for &i in &order[batch.clone()] {
                 let case = &mut self.cases[i];
-                if !case.witnesses.is_empty() {
+                if !case.probed.is_empty() {
                     let slope = shown(i, case);
-                    if slope >= steepest { steepest = slope } else { case.witnesses = Vec::new() }
+                    if slope >= steepest {
+                        steepest = slope
+                    } else {
+                        case.witnesses = Vec::new()
+                    }
+                    // The upper end is a maximum too, so no later example needs to beat this one.
+                    conceded =
+                        conceded.max(possible(i, case).min(steepest * (1.0 + 4.0 * tolerance)));
                 }
             }
         }
@@ -82,13 +108,13 @@ impl Survey<'_> {
 }
 
 impl Probe<'_, '_> {
-    /// Works until the case is proven to be little steeper than `known` or than its own witnesses.
-    fn flatten(&mut self, rise: Rise, known: f64, tolerance: f64) {
-        let mut allowed = 0.0f64;
-        for _ in 0..if self.is_linear() { 60 } else { self.terms.effort.pick([6, 12, 24]) } {
+    /// Works until the case is proven to be no steeper than the goal allows, or little steeper
+    /// than its own witnesses, or until certificates fail.
+    fn flatten(&mut self, rise: Rise, goal: Goal) {
+        let (mut allowed, mut last) = (goal.allowed, f64::INFINITY);
+        for _ in 0..if self.is_linear() { 60 } else { 40 } {
             let curve = rise.curve(self.profile());
-            let shown = steepest_witness(&curve).0.0;
-            allowed = allowed.max(known.max(shown).max(1e-9) * (1.0 + tolerance));
+            allowed = allowed.max(steepest_witness(&curve).0.0.max(1e-9) * (1.0 + goal.tolerance));
             if steepest_possible(&curve).0 <= allowed {
                 break;
             }
@@ -101,18 +127,14 @@ impl Probe<'_, '_> {
             if !(radius > 0.0 && radius <= MAX_RADIUS) {
                 break;
             }
-            if self
-                .case()
-                .probed
-                .iter()
-                .any(|&tried| (0.8 * tried..=1.01 * tried).contains(&radius))
-            {
-                allowed *= 1.2;
-                if self.case().probed.last().is_some_and(|&tried| radius > 0.95 * tried) {
-                    continue;
-                }
+            if radius > 0.9 * last {
+                let hopeless =
+                    self.profile().margin(last).lo < -10.0 * self.profile().clean.magnitude();
+                allowed *= 1.0 + goal.tolerance * if hopeless { 1.0 } else { 0.3 };
+                continue;
             }
-            self.flatten_network(rise, radius * 1.001, allowed, known);
+            self.flatten_network(rise, radius * 1.001, allowed, goal.steepest);
+            last = radius;
         }
     }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Norm;
 use crate::error::{Result, refuse};
+use crate::kernel::vectorised;
 use crate::rounding::{HUGE, Interval};
 
 /// How far outside the domain, relative to its scale, rounding may have put an example.
@@ -50,6 +51,31 @@ impl Domain {
             Self::Box { lo, hi } => Interval::new(*lo, *hi),
             Self::FeatureBox { lo, hi } => Interval::new(lo[feature], hi[feature]),
         }
+    }
+
+    /// Calls `visit` with each item and its feature's range, in a loop that vectorises.
+    #[inline(always)]
+    pub(crate) fn for_each<T>(
+        &self,
+        items: impl Iterator<Item = T>,
+        mut visit: impl FnMut(T, Interval),
+    ) {
+        vectorised(
+            #[inline(always)]
+            || match self {
+                Self::FeatureBox { lo, hi } => {
+                    for (item, (&lo, &hi)) in items.zip(lo.iter().zip(hi)) {
+                        visit(item, Interval::new(lo, hi));
+                    }
+                }
+                _ => {
+                    let range = self.range(0);
+                    for item in items {
+                        visit(item, range);
+                    }
+                }
+            },
+        );
     }
 
     /// At least the largest ℓ2 norm of a point of the domain, if it is bounded.

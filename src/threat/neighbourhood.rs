@@ -39,13 +39,13 @@ impl<'a> Neighbourhood<'a> {
     /// The neighbourhood of `x`.
     pub fn new(norm: Norm, domain: &'a Domain, x: &[f32]) -> Self {
         let centre: Vec<f64> = x.iter().map(|&v| v.into()).collect();
-        let room = |gap: fn(f64, Interval) -> f64| {
-            let gaps = centre.iter().enumerate().map(|(i, &x)| gap(x, domain.range(i)));
-            // The factor undoes the rounding of the subtraction.
-            gaps.map(|gap| gap.max(0.0) * (1.0 + f64::EPSILON)).collect()
-        };
-        let room = [room(|x, range| x - range.lo), room(|x, range| range.hi - x)];
-        Self { norm, domain, centre, room }
+        let (mut below, mut above) = (centre.clone(), centre.clone());
+        // The factor undoes the rounding of the subtraction.
+        let room = |gap: f64| if gap > 0.0 { gap * (1.0 + f64::EPSILON) } else { 0.0 };
+        domain.for_each(below.iter_mut().zip(&mut above), |(below, above), range| {
+            (*below, *above) = (room(*below - range.lo), room(range.hi - *above));
+        });
+        Self { norm, domain, centre, room: [below, above] }
     }
 
     /// The norm that measures distance from the example.
@@ -131,10 +131,11 @@ impl<'a> Neighbourhood<'a> {
         if let Domain::Ball { radius } = self.domain {
             return point == self.centre || Norm::L2.above(point) <= *radius;
         }
-        point.iter().zip(&self.centre).enumerate().all(|(i, (&value, &x))| {
-            let range = self.domain.range(i);
-            range.lo.min(x) <= value && value <= range.hi.max(x)
-        })
+        let mut inside = true;
+        self.domain.for_each(point.iter().zip(&self.centre), |(&value, &x), range| {
+            inside &= ((range.lo <= value) | (x <= value)) & ((value <= range.hi) | (value <= x));
+        });
+        inside
     }
 
     /// A point with `f32` coordinates near `x + step`, in the domain and within `radius` of `x`.
@@ -155,16 +156,19 @@ impl<'a> Neighbourhood<'a> {
             let rounding = f64::from(f32::EPSILON);
             Norm::L2.project(&mut point, radius * (1.0 - 2.0 * rounding));
         }
-        for (i, (value, &x)) in point.iter_mut().zip(&self.centre).enumerate() {
-            let range = self.domain.range(i);
-            let wanted = value.clamp(range.lo.min(x), range.hi.max(x));
+        self.domain.for_each(point.iter_mut().zip(&self.centre), |(value, &x), range| {
+            let wanted = value.max(range.lo.min(x)).min(range.hi.max(x));
             let nearest = wanted as f32;
-            *value = f64::from(match f64::from(nearest) {
-                rounded if rounded > wanted && wanted > x => nearest.next_down(),
-                rounded if rounded < wanted && wanted < x => nearest.next_up(),
-                _ => nearest,
+            let overshot = (f64::from(nearest) - wanted) * (wanted - x) > 0.0;
+            // The neighbouring floats are one away as integers. Zero has none that way.
+            let outward = (f64::from(nearest) > x) == nearest.is_sign_positive();
+            let neighbour = nearest.to_bits().wrapping_add_signed(if outward { -1 } else { 1 });
+            *value = f64::from(if overshot && nearest != 0.0 {
+                f32::from_bits(neighbour)
+            } else {
+                nearest
             });
-        }
+        });
         point
     }
 

@@ -3,6 +3,7 @@
 mod bottleneck;
 mod costs;
 mod simplex;
+mod tree;
 
 use ndarray::{Array2, ArrayView2};
 use rayon::prelude::*;
@@ -88,17 +89,22 @@ impl Cloud<'_> {
         if !(sum > 0.0 && sum.is_finite()) {
             refuse!("the weights add up to {sum}");
         }
-        // Sharing out the rounding error keeps equal weights equal to within one unit.
         let rough: Vec<_> =
-            weights.iter().map(|weight| (weight / sum * total as f64) as i128).collect();
-        let (all, mut before, mut given) = (rough.iter().sum::<i128>(), 0, 0);
-        let share = |mass: i128| {
-            before += mass;
-            let due = (before * i128::from(total) / all) as i64;
-            due - std::mem::replace(&mut given, due)
-        };
-        Ok(rough.into_iter().map(share).collect())
+            weights.iter().map(|weight| (weight / sum * total as f64) as i64).collect();
+        Ok(apportion(&rough, total))
     }
+}
+
+/// Whole masses in the proportions of `rough` that add up to `total`. Each is within one unit.
+fn apportion(rough: &[i64], total: i64) -> Vec<i64> {
+    let (all, mut before, mut given) =
+        (rough.iter().map(|&mass| i128::from(mass)).sum::<i128>(), 0, 0);
+    let share = |&mass: &i64| {
+        before += i128::from(mass);
+        let due = (before * i128::from(total) / all.max(1)) as i64;
+        due - std::mem::replace(&mut given, due)
+    };
+    rough.iter().map(share).collect()
 }
 
 /// W_p for the cost ‖x − x′‖ᵖ + κᵖ·1[y ≠ y′], with 1 ≤ p ≤ ∞. Labels are ignored without a κ.

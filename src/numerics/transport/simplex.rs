@@ -2,224 +2,40 @@
 //!
 //! An optimal plan uses few of the n·m arcs, and most pivots among all of them are wasted. The
 //! method pivots among a short list only. When that list is optimal, one parallel pass over the
-//! whole matrix adds each row's most promising arcs, until there are none.
+//! whole matrix adds each row's most promising arcs, until there are none. The first list comes
+//! from the prices of the same problem on a fraction of the points.
 
-use ndarray::ArrayView2;
+use ndarray::{ArrayView2, s};
 use rayon::prelude::*;
 
-use super::Flows;
+use super::tree::{Arc, Tree};
+use super::{Flows, apportion};
 use crate::kernel::fold_over;
-
-const NONE: u32 = u32::MAX;
+use crate::rounding::greatest;
 
 /// A reduced cost must be below minus this share of the largest cost to be worth a pivot.
 const IMPROVEMENT: f64 = 4e-15;
 
-/// The most arcs that one row adds in one pass.
-const ARCS_PER_ROW: usize = 6;
+/// The arcs that each row brings at first, and in each later pass.
+const FIRST_ARCS: usize = 32;
+const LATER_ARCS: usize = 6;
 
+/// The coarser problem keeps one point in this many, as long as both sets have `COARSEST`.
+const THINNING: usize = 3;
+const COARSEST: usize = 300;
+
+/// A row-major matrix of costs, with the masses at its rows and columns.
 #[derive(Clone, Copy)]
-struct Arc {
-    source: u32,
-    sink: u32,
-    cost: f64,
+struct Problem<'a> {
+    costs: &'a [f64],
+    supply: &'a [i64],
+    demand: &'a [i64],
 }
 
-/// A node of the spanning tree, with the arc to its parent. Sources come first, then sinks, then
-/// the root. Arcs run from sources to sinks, from sources to the root and from the root to sinks.
-#[derive(Clone, Copy)]
-struct Node {
-    parent: u32,
-    first_child: u32,
-    siblings: [u32; 2],
-    /// The number of nodes in its subtree.
-    size: u32,
-    flow: i64,
-}
-
-struct Tree {
-    nodes: Vec<Node>,
-    /// An arc's reduced cost is cost + potential(source) − potential(sink).
-    potentials: Vec<f64>,
-    /// The cost of the arc to each node's parent.
-    costs: Vec<f64>,
-    sources: u32,
-    stack: Vec<u32>,
-}
-
-impl Tree {
-    /// All the mass goes through the root, at a cost that no direct arc reaches.
-    fn new(supply: &[i64], demand: &[i64], detour: f64) -> Self {
-        let root = (supply.len() + demand.len()) as u32;
-        let leaf =
-            |&flow| Node { parent: NONE, first_child: NONE, siblings: [NONE; 2], size: 1, flow };
-        let mut tree = Self {
-            nodes: supply.iter().chain(demand).chain(&[0]).map(leaf).collect(),
-            potentials: vec![0.0; root as usize + 1],
-            costs: vec![detour; root as usize + 1],
-            sources: supply.len() as u32,
-            stack: Vec::new(),
-        };
-        (0..root).for_each(|node| tree.attach(node, root));
-        tree.node(root).size += root;
-        tree.recompute_potentials();
-        tree
-    }
-
-    #[inline(always)]
-    fn node(&mut self, id: u32) -> &mut Node {
-        &mut self.nodes[id as usize]
-    }
-
-    fn root(&self) -> u32 {
-        self.nodes.len() as u32 - 1
-    }
-
-    fn attach(&mut self, child: u32, parent: u32) {
-        let next = std::mem::replace(&mut self.node(parent).first_child, child);
-        (self.node(child).parent, self.node(child).siblings) = (parent, [NONE, next]);
-        if next != NONE {
-            self.node(next).siblings[0] = child;
-        }
-    }
-
-    fn detach(&mut self, child: u32) {
-        let Node { parent, siblings: [previous, next], .. } = *self.node(child);
-        if previous == NONE {
-            self.node(parent).first_child = next
-        } else {
-            self.node(previous).siblings[1] = next
-        }
-        if next != NONE {
-            self.node(next).siblings[0] = previous;
-        }
-    }
-
-    /// Visits `top` and all below it, parents first, but not the subtree of `skipped`.
-    #[inline(always)]
-    fn descend(&mut self, top: u32, skipped: u32, mut visit: impl FnMut(&mut Self, usize)) {
-        // Breadth first, so that the loads of one node need not wait for those of the last.
-        let mut queue = std::mem::take(&mut self.stack);
-        queue.clear();
-        queue.push(top);
-        let mut done = 0;
-        while let Some(&id) = queue.get(done) {
-            visit(self, id as usize);
-            let mut child = self.node(id).first_child;
-            while child != NONE {
-                if child != skipped {
-                    queue.push(child);
-                }
-                child = self.node(child).siblings[1];
-            }
-            done += 1;
-        }
-        self.stack = queue;
-    }
-
-    /// Removes the rounding errors that the pivots' shifts have gathered.
-    fn recompute_potentials(&mut self) {
-        self.descend(self.root(), NONE, |tree, id| {
-            let above = tree.potentials.get(tree.nodes[id].parent as usize);
-            let cost = if (id as u32) < tree.sources { -tree.costs[id] } else { tree.costs[id] };
-            tree.potentials[id] = above.map_or(0.0, |above| above + cost);
-        });
-    }
-
-    #[inline(always)]
-    fn reduced(&self, arc: &Arc) -> f64 {
-        arc.cost + self.potentials[arc.source as usize] - self.potentials[arc.sink as usize]
-    }
-
-    /// Sends as much as possible around the cycle that `arc` closes, and swaps it into the tree.
-    fn pivot(&mut self, arc: Arc) {
-        // On the source's side the cycle runs down the tree, against the sources' arcs; on the
-        // sink's side it runs up, against the sinks'. Of the arcs that run dry, the last from the
-        // apex leaves. That keeps the tree strongly feasible, so that pivots cannot cycle.
-        let (mut ends, mut tightest) = ([arc.source, arc.sink], [(i64::MAX, NONE); 2]);
-        while ends[0] != ends[1] {
-            let side = usize::from(self.node(ends[0]).size > self.node(ends[1]).size);
-            let (id, Node { flow, parent, .. }) = (ends[side], *self.node(ends[side]));
-            if (id < self.sources) == (side == 0) && flow - (side as i64) < tightest[side].0 {
-                tightest[side] = (flow, id);
-            }
-            ends[side] = parent;
-        }
-        let (apex, side) = (ends[0], usize::from(tightest[1].0 <= tightest[0].0));
-        let (amount, leaving) = tightest[side];
-        let (ends, moved) = ([arc.source, arc.sink], self.node(leaving).size);
-        for (this, mut id) in ends.into_iter().enumerate() {
-            let mut above_cut = false;
-            while id != apex {
-                let against = (id < self.sources) == (this == 0);
-                let node = self.node(id);
-                node.flow += if against { -amount } else { amount };
-                node.size = if this != side {
-                    node.size + moved
-                } else if above_cut {
-                    node.size - moved
-                } else {
-                    node.size
-                };
-                above_cut |= id == leaving;
-                id = node.parent;
-            }
-        }
-        let shift = if side == 0 { -self.reduced(&arc) } else { self.reduced(&arc) };
-        // The path from the new arc to the old one turns over.
-        let (mut id, mut parent, mut link, mut size) =
-            (ends[side], ends[1 - side], (amount, arc.cost), moved);
-        loop {
-            let old = *self.node(id);
-            self.detach(id);
-            self.attach(id, parent);
-            (self.node(id).flow, self.node(id).size) = (link.0, size);
-            link = (old.flow, std::mem::replace(&mut self.costs[id as usize], link.1));
-            if id == leaving {
-                break;
-            }
-            (parent, id, size) = (id, old.parent, moved - old.size);
-        }
-        // Only differences of potentials matter, so shift the smaller part of the tree.
-        if 2 * moved as usize <= self.nodes.len() {
-            self.descend(ends[side], NONE, |tree, id| tree.potentials[id] += shift);
-        } else {
-            self.descend(self.root(), ends[side], |tree, id| tree.potentials[id] -= shift);
-        }
-    }
-
-    /// Pivots until no listed arc improves the plan, taking the best of each block of arcs.
-    fn optimise(&mut self, arcs: &[Arc], tolerance: f64) {
-        let blocks: Vec<_> = arcs.chunks((arcs.len().isqrt()).max(16)).collect();
-        let (mut idle, mut pivots) = (0, 0usize);
-        for block in blocks.iter().cycle() {
-            let mut best = (-tolerance, None);
-            for arc in *block {
-                let reduced = self.reduced(arc);
-                if reduced < best.0 {
-                    best = (reduced, Some(arc));
-                }
-            }
-            idle += 1;
-            if let Some(&arc) = best.1 {
-                self.pivot(arc);
-                (idle, pivots) = (0, pivots + 1);
-                if pivots.is_multiple_of(1024) {
-                    self.recompute_potentials();
-                }
-            }
-            if idle >= blocks.len() {
-                break;
-            }
-        }
-        self.recompute_potentials();
-    }
-}
-
-/// The columns of a row with the lowest `cost − potential` below `limit`, the lowest first.
-fn cheapest(row: &[f64], potentials: &[f64], mut limit: f64) -> Vec<(f64, usize)> {
-    const SPAN: usize = 64;
-    let mut best: Vec<(f64, usize)> = Vec::with_capacity(ARCS_PER_ROW + 1);
+/// The `count` columns of a row with the lowest `cost − potential` below `limit`, the lowest first.
+fn cheapest(row: &[f64], potentials: &[f64], mut limit: f64, count: usize) -> Vec<(f64, usize)> {
+    const SPAN: usize = 128;
+    let mut best: Vec<(f64, usize)> = Vec::new();
     for (index, (costs, potentials)) in row.chunks(SPAN).zip(potentials.chunks(SPAN)).enumerate() {
         let gain = |[cost, potential]: [f64; 2]| limit - (cost - potential);
         if fold_over([costs, potentials], gain, |a, b| if a > b { a } else { b }) == 0.0 {
@@ -229,59 +45,102 @@ fn cheapest(row: &[f64], potentials: &[f64], mut limit: f64) -> Vec<(f64, usize)
             if cost - potential < limit {
                 let at = best.partition_point(|other| other.0 <= cost - potential);
                 best.insert(at, (cost - potential, index * SPAN + offset));
-                best.truncate(ARCS_PER_ROW);
-                limit = best.get(ARCS_PER_ROW - 1).map_or(limit, |worst| worst.0);
+                best.truncate(count);
+                limit = best.get(count - 1).map_or(limit, |worst| worst.0);
             }
         }
     }
     best
 }
 
-/// An optimal plan, and the value of a feasible dual solution, in units of mass times cost.
-pub(super) fn solve(costs: ArrayView2<f64>, supply: &[i64], demand: &[i64]) -> (Flows, f64) {
-    let (n, m) = costs.dim();
-    let rows = || costs.as_slice().expect("the matrix is row-major").par_chunks(m).enumerate();
-    let largest = rows().map(|(_, row)| fold_over([row], |[cost]| cost, crate::rounding::greatest));
-    let detour = largest.reduce(|| f64::MIN_POSITIVE, f64::max);
-    let (mut tree, tolerance) = (Tree::new(supply, demand, detour), IMPROVEMENT * detour);
-    let mut arcs: Vec<Arc> = Vec::new();
-    loop {
-        let (sources, sinks) = tree.potentials[..n + m].split_at(n);
-        let found = rows().filter(|(i, _)| supply[*i] > 0).flat_map_iter(|(i, row)| {
+impl Problem<'_> {
+    fn rows(&self) -> impl IndexedParallelIterator<Item = (usize, &[f64])> {
+        self.costs.par_chunks(self.demand.len()).enumerate()
+    }
+
+    /// Each row's cheapest arcs at these potentials of the sinks, among those below its limit.
+    fn promising(
+        &self,
+        sinks: &[f64],
+        limit: impl Fn(usize) -> f64 + Sync,
+        count: usize,
+    ) -> Vec<Arc> {
+        let arcs = self.rows().filter(|(i, _)| self.supply[*i] > 0).flat_map_iter(|(i, row)| {
             let arc = move |(_, j): (f64, usize)| Arc {
                 source: i as u32,
-                sink: (n + j) as u32,
+                sink: (self.supply.len() + j) as u32,
                 cost: row[j],
             };
-            cheapest(row, sinks, -sources[i] - 8.0 * tolerance).into_iter().map(arc)
+            cheapest(row, sinks, limit(i), count).into_iter().map(arc)
         });
-        let mut found: Vec<_> = found.collect();
-        if found.is_empty() {
-            break;
-        }
-        if arcs.len() > 4 * ARCS_PER_ROW * (n + m) {
-            let keep = 2 * ARCS_PER_ROW * (n + m);
-            arcs.select_nth_unstable_by(keep, |a, b| tree.reduced(a).total_cmp(&tree.reduced(b)));
-            arcs.truncate(keep);
-        }
-        arcs.append(&mut found);
-        tree.optimise(&arcs, tolerance);
+        arcs.collect()
     }
-    let used = tree
-        .nodes
-        .iter()
-        .enumerate()
-        .filter(|(_, node)| node.flow > 0 && (node.parent as usize) < n + m);
-    let flow = |(id, node): (usize, &Node)| {
-        (id.min(node.parent as usize), id.max(node.parent as usize) - n, node.flow)
-    };
-    let mut flows: Flows = used.map(flow).collect();
-    flows.sort_unstable();
+
+    /// Potentials of the sinks that are about right, from a coarser problem.
+    fn guess(&self) -> Vec<f64> {
+        let (n, m) = (self.supply.len(), self.demand.len());
+        let thin = |masses: &[i64]| {
+            apportion(
+                &masses.iter().step_by(THINNING).map(|mass| mass + 1).collect::<Vec<_>>(),
+                1 << 60,
+            )
+        };
+        if n.min(m) < COARSEST {
+            return vec![0.0; m];
+        }
+        let costs = ArrayView2::from_shape((n, m), self.costs).expect("a cost for each pair");
+        let costs: Vec<_> = costs.slice(s![..;THINNING, ..;THINNING]).iter().copied().collect();
+        let coarse =
+            Problem { costs: &costs, supply: &thin(self.supply), demand: &thin(self.demand) }
+                .optimise();
+        let mut sinks = vec![f64::INFINITY; m];
+        for (row, source) in self.costs.chunks(m).step_by(THINNING).zip(coarse.potentials) {
+            sinks.iter_mut().zip(row).for_each(|(sink, cost)| *sink = sink.min(cost + source));
+        }
+        sinks
+    }
+
+    fn optimise(&self) -> Tree {
+        let (n, m) = (self.supply.len(), self.demand.len());
+        let largest = self.rows().map(|(_, row)| fold_over([row], |[cost]| cost, greatest));
+        let detour = largest.reduce(|| f64::MIN_POSITIVE, f64::max);
+        let (mut tree, tolerance) =
+            (Tree::new(self.supply, self.demand, detour), IMPROVEMENT * detour);
+        // A row has to feed several sinks if there are more of them.
+        let spread = m.div_ceil(n);
+        let mut arcs =
+            self.promising(&self.guess(), |_| f64::INFINITY, (FIRST_ARCS * spread).min(m));
+        loop {
+            tree.optimise(&arcs, tolerance);
+            let (sources, sinks) = tree.potentials[..n + m].split_at(n);
+            let mut found =
+                self.promising(sinks, |i| -sources[i] - 8.0 * tolerance, LATER_ARCS * spread);
+            if found.is_empty() {
+                return tree;
+            }
+            let keep = FIRST_ARCS * (n + m);
+            if arcs.len() > 2 * keep {
+                arcs.select_nth_unstable_by(keep, |a, b| {
+                    tree.reduced(a).total_cmp(&tree.reduced(b))
+                });
+                arcs.truncate(keep);
+            }
+            arcs.append(&mut found);
+        }
+    }
+}
+
+/// An optimal plan, and the value of a feasible dual solution, in units of mass times cost.
+pub(super) fn solve(costs: ArrayView2<f64>, supply: &[i64], demand: &[i64]) -> (Flows, f64) {
+    let problem =
+        Problem { costs: costs.as_slice().expect("the matrix is row-major"), supply, demand };
+    let tree = problem.optimise();
+    let (flows, sinks) = (tree.flows(), &tree.potentials[supply.len()..][..demand.len()]);
     // Whatever the sinks' potentials v are, u_i = min_j (cost_ij − v_j) makes them feasible.
     let sinks: Vec<_> =
-        tree.potentials[n..n + m].iter().map(|v| v - tree.potentials[n + flows[0].1]).collect();
+        sinks.iter().map(|v| v - sinks[flows.first().map_or(0, |flow| flow.1)]).collect();
     let sources: Vec<_> =
-        rows().map(|(_, row)| cheapest(row, &sinks, f64::INFINITY)[0].0).collect();
+        problem.rows().map(|(_, row)| cheapest(row, &sinks, f64::INFINITY, 1)[0].0).collect();
     let dual = flows.iter().map(|&(i, j, mass)| mass as f64 * (sources[i] + sinks[j])).sum();
     (flows, dual)
 }
