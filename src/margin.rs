@@ -4,6 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::rounding::Interval;
 
+/// Holds v_label − v_class for each wrong class, in order.
+pub(crate) type Gaps = smallvec::SmallVec<[Interval; 1]>;
+
+/// The wrong class with the smallest gap.
+pub(crate) fn nearest_rival(gaps: &[Interval], label: usize) -> usize {
+    let nearest = (0..gaps.len()).min_by(|&a, &b| gaps[a].hi.total_cmp(&gaps[b].hi));
+    nearest.map_or(0, |index| index + usize::from(index >= label))
+}
+
 /// How the gaps are combined. Both ways rise with each gap and are concave.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

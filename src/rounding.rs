@@ -206,7 +206,11 @@ impl Interval {
         Self::new(least(self.lo, other.lo), least(self.hi, other.hi))
     }
 
+    #[inline(always)]
     fn corners(self, other: Self, low: fn(f64, f64) -> f64, high: fn(f64, f64) -> f64) -> Self {
+        if self.lo == self.hi && other.lo == other.hi {
+            return Self::new(low(self.lo, other.lo), high(self.lo, other.lo));
+        }
         let pairs = [(self.lo, other.hi), (self.hi, other.lo), (self.hi, other.hi)];
         let first = Self::new(low(self.lo, other.lo), high(self.lo, other.lo));
         pairs.into_iter().fold(first, |hull, (a, b)| {

@@ -35,6 +35,8 @@ struct Name(&'static str, &'static str, Subject);
 
 type Formula = fn(&Class, &Empirical) -> Bound;
 
+const READINGS: [Reading; 2] = [Reading::AsPrinted, Reading::Guarantee];
+
 const COROLLARY_1: Name = Name("tu-corollary-1", "Corollary 1", Subject::Adversarial);
 const COROLLARY_2: Name = Name("tu-corollary-2", "Corollary 2", Subject::Adversarial);
 const REMARK_6: Name = Name("tu-remark-6", "Remark 6", Subject::Clean);
@@ -112,7 +114,7 @@ impl Analysis<'_> {
             .as_ref()
             .map(|sample| self.survey(sample, settings.norm, Score::Margin, Keep::First(0)));
         training.as_mut().map(measure).transpose()?;
-        let steep = self.survey_steepness(&loss)?;
+        let steep = self.survey_steepness(&loss, measured)?;
         let attacked = training.as_ref().unwrap_or(measured);
         let facts = Facts {
             analysis: self,
@@ -134,7 +136,7 @@ impl Analysis<'_> {
         } else {
             let (chosen, unprinted) =
                 (&settings.loss, format!("the paper bounds it only for the {loss} loss"));
-            let survey = self.survey_steepness(chosen)?;
+            let survey = self.survey_steepness(chosen, measured)?;
             report.lambda_plus = Some(self.lambda_entry(
                 &survey,
                 chosen,
@@ -275,7 +277,7 @@ impl Facts<'_> {
         let (printed, mut entries) = (self.observe(&self.loss, steep), Vec::new());
         let svm = matches!(self.family, Family::Svm(_));
         let corollary = (if svm { COROLLARY_1 } else { COROLLARY_2 }, bounds::corollary as Formula);
-        for reading in [Reading::AsPrinted, Reading::Guarantee] {
+        for reading in READINGS {
             let class = self.class(reading);
             let loss = class.map_or(self.loss, |class| class.1);
             let regridded =
@@ -290,7 +292,6 @@ impl Facts<'_> {
             }
             add((REMARK_6, bounds::remark_6), &observed[0]);
             entries.push(self.bartlett(reading, &printed[0]));
-            entries.extend(self.linear(reading, &printed));
             let (other, reason) = match svm {
                 true => (COROLLARY_2, "it is for networks, and Corollary 1 covers this model"),
                 false => (COROLLARY_1, "it is for linear models with two classes"),
@@ -298,6 +299,7 @@ impl Facts<'_> {
             entries
                 .extend(printed.iter().map(|at| self.entry(other, reading, loss, at, Err(reason))));
         }
+        entries.extend(self.linear(&printed));
         entries
     }
 
@@ -323,25 +325,22 @@ impl Facts<'_> {
         self.entry(BARTLETT, reading, loss, at, found.map(|found| found.0))
     }
 
-    fn linear(&self, reading: Reading, observed: &[Observed]) -> Vec<BoundEntry> {
-        let settings = &self.analysis.settings;
+    fn linear(&self, observed: &[Observed]) -> Vec<BoundEntry> {
+        let (settings, pairs) = (
+            &self.analysis.settings,
+            observed.iter().flat_map(|at| READINGS.map(|reading| (reading, at))),
+        );
         let (Family::Svm(svm), ramp) = (&self.family, Loss::Ramp { gamma: settings.gamma }) else {
-            let inapplicable = |at| {
-                self.entry(
-                    LINEAR,
-                    reading,
-                    self.loss,
-                    at,
-                    Err("it is for linear models with two classes"),
-                )
-            };
-            return observed.iter().map(inapplicable).collect();
+            let reason = Err("it is for linear models with two classes");
+            return pairs
+                .map(|(reading, at)| self.entry(LINEAR, reading, self.loss, at, reason.clone()))
+                .collect();
         };
         let margins: Vec<_> =
             self.steep.own_cases().iter().map(|case| case.profile.clean.lo).collect();
-        let (grid, measured) = (self.grid(reading, true), self.measured.curves(&ramp, false));
-        let entry = |at: &Observed| {
-            let threat = (settings.norm, at.eps);
+        let measured = self.measured.curves(&ramp, false);
+        let entry = |(reading, at): (Reading, &Observed)| {
+            let (grid, threat) = (self.grid(reading, true), (settings.norm, at.eps));
             let bound = grid.map(|(grid, gamma)| {
                 bounds::linear_rademacher(
                     svm,
@@ -361,7 +360,7 @@ impl Facts<'_> {
                 bound,
             )
         };
-        observed.iter().map(entry).collect()
+        pairs.map(entry).collect()
     }
 
     fn entry(

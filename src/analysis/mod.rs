@@ -140,7 +140,7 @@ impl<'a> Analysis<'a> {
 
         let mut soft = None;
         if loss.score() == Score::SoftMargin {
-            soft.insert(self.survey(&self.sample, norm, loss.score(), keep)).evaluate()?;
+            soft.insert(self.survey(&self.sample, norm, loss.score(), keep)).evaluate(&margins)?;
         }
         let survey = soft.as_mut().unwrap_or(&mut margins);
         self.measure(survey, &loss)?;

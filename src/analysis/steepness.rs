@@ -31,11 +31,11 @@ impl Analysis<'_> {
     }
 
     /// Profiles that bracket λ⁺ and the dual at each radius.
-    pub(super) fn survey_steepness(&self, loss: &Loss) -> Result<Survey<'_>> {
+    pub(super) fn survey_steepness(&self, loss: &Loss, earlier: &Survey) -> Result<Survey<'_>> {
         let mut survey =
             self.survey(self.uniform_sample().0, Norm::L2, loss.score(), Keep::First(0));
         self.bound_globally(&mut survey);
-        survey.evaluate()?;
+        survey.evaluate(earlier)?;
         survey.bound_steepness(loss)?;
         let balls: Vec<_> =
             self.settings.eps.iter().filter_map(|&eps| tu_ball(self.euclidean_eps(eps))).collect();

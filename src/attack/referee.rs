@@ -1,7 +1,7 @@
 //! The one place where a proposed point becomes evidence.
 
 use crate::certify::Certifier;
-use crate::margin::Score;
+use crate::margin::{Gaps, Score, nearest_rival};
 use crate::model::{Evaluator, Model};
 use crate::rounding::{Interval, greatest};
 use crate::threat::{Neighbourhood, Norm};
@@ -67,15 +67,29 @@ pub(crate) struct Target<'a> {
 }
 
 /// How an example stands before any attack.
+#[derive(Clone)]
 pub(crate) struct Standing {
-    pub witness: Witness,
-    pub score: Interval,
-    /// Whether it is proven to be classified correctly.
-    pub correct: bool,
+    /// Holds v_label − v_class for each wrong class.
+    pub gaps: Gaps,
     /// About how far past the boundary a nearby error has to be.
     pub guard: f64,
-    /// Holds v_label − v_class for each wrong class.
-    pub gaps: Vec<Interval>,
+}
+
+impl Standing {
+    pub fn score(&self, score: Score) -> Interval {
+        score.of(self.gaps.iter().copied())
+    }
+
+    /// The example as its own witness.
+    pub fn witness(&self, target: &Target) -> Witness {
+        Witness {
+            point: target.near.centre().iter().map(|&x| x as f32).collect(),
+            distance: 0.0,
+            score: self.score(target.score).hi,
+            rival: nearest_rival(&self.gaps, target.label),
+            shortfall: self.score(Score::Margin).hi,
+        }
+    }
 }
 
 pub(crate) struct Referee<'a> {
@@ -95,19 +109,8 @@ impl<'a> Referee<'a> {
 
     /// Judges the example itself.
     pub fn judge_example(&mut self, target: &Target) -> Option<Standing> {
-        let point = target.near.centre();
-        let found = self.certifier.enclose(point, target.label)?;
-        let gaps = found.gaps.iter().copied();
-        let (margin, score) = (Score::Margin.of(gaps.clone()), target.score.of(gaps));
-        let witness = Witness {
-            point: point.iter().map(|&x| x as f32).collect(),
-            distance: 0.0,
-            score: score.hi,
-            rival: found.rival(target.label),
-            shortfall: margin.hi,
-        };
-        let guard = LAST_LAYER_GUARD * found.scale + self.head_guard;
-        Some(Standing { witness, score, correct: margin.lo > 0.0, guard, gaps: found.gaps })
+        let found = self.certifier.enclose(target.near.centre(), target.label)?;
+        Some(Standing { guard: LAST_LAYER_GUARD * found.scale + self.head_guard, gaps: found.gaps })
     }
 
     /// Moves `x + step` onto the `f32` points of the domain within `radius`, and judges the result.
@@ -125,7 +128,7 @@ impl<'a> Referee<'a> {
         Some(Witness {
             distance: near.norm().distance_above(&exact, near.centre()),
             score: target.score.of(gaps).hi,
-            rival: found.rival(target.label),
+            rival: nearest_rival(&found.gaps, target.label),
             // Where every term is zero there is no rounding to guard against, and a tie is exact.
             shortfall: if guard < 1e-100 { margin } else { margin + guard },
             point,

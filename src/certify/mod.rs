@@ -16,7 +16,7 @@ pub(crate) use affine::AffineModel;
 pub use planes::Floor;
 pub(crate) use planes::{Plane, Planes};
 
-use crate::margin::Score;
+use crate::margin::{Gaps, Score};
 use crate::model::graph::{Graph, NodeId, Op};
 use crate::model::linear::Form;
 use crate::rounding::{Interval, up};
@@ -85,20 +85,11 @@ fn first_dense_layer(graph: &Graph, roles: &[Role]) -> Option<NodeId> {
 /// The logits at one point, enclosed.
 pub(crate) struct Enclosure {
     /// Holds v_label − v_class for each wrong class.
-    pub gaps: Vec<Interval>,
+    pub gaps: Gaps,
     /// Holds each logit.
     pub logits: Vec<Interval>,
     /// About the largest sum of absolute terms in the last linear layers.
     pub scale: f64,
-}
-
-impl Enclosure {
-    /// The wrong class with the smallest gap.
-    pub fn rival(&self, label: usize) -> usize {
-        let nearest =
-            (0..self.gaps.len()).min_by(|&a, &b| self.gaps[a].hi.total_cmp(&self.gaps[b].hi));
-        nearest.map_or(0, |index| index + usize::from(index >= label))
-    }
 }
 
 /// Proves bounds for one model, norm and domain, reusing its buffers.

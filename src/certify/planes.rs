@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::backward::better;
 use crate::margin::Score;
-use crate::rounding::{Interval, down, up};
-use crate::threat::Neighbourhood;
+use crate::rounding::{down, greatest, up};
+use crate::threat::{MAX_RADIUS, Neighbourhood};
 
 /// Below the margin over one class: v_y − v_class ≥ at_centre + weights · δ − drift · ‖δ‖.
 #[derive(Clone, Debug)]
@@ -72,14 +72,17 @@ pub struct Floor {
 }
 
 impl Floor {
+    /// At least how fast the line falls, and never negative.
+    pub fn rate(&self) -> f64 {
+        greatest(up::div(up::sub(self.start, self.end), self.radius), 0.0)
+    }
+
     /// At most the line's value at a distance within its radius.
     pub fn at(&self, distance: f64) -> f64 {
         if distance >= self.radius {
             return self.end;
         }
-        (Interval::exact(self.start)
-            + (Interval::exact(self.end) - self.start) * distance / self.radius)
-            .lo
+        down::sub(self.start, up::mul(self.rate(), distance))
     }
 }
 
@@ -119,6 +122,17 @@ impl Planes {
         let mut open: Vec<_> = lowest.filter(|(margin, _)| *margin <= level).collect();
         open.sort_by(|a, b| a.0.total_cmp(&b.0));
         open.into_iter().map(|(_, plane)| plane).collect()
+    }
+
+    /// For planes that hold at every radius: the distance at which the first of them falls to
+    /// `level`, from below. It looks nearby first, where the domain seldom gets in the way.
+    pub fn distance_to(&self, near: &Neighbourhood, level: f64) -> f64 {
+        let free =
+            |plane: &Plane| (plane.at_centre - level) / near.norm().dual().of(&plane.weights);
+        let nearby =
+            (1.5 * self.planes.iter().map(free).fold(MAX_RADIUS, f64::min)).clamp(0.0, MAX_RADIUS);
+        let root = self.root(near, level, nearby);
+        if root < nearby { root } else { self.root(near, level, MAX_RADIUS) }
     }
 
     /// A distance, at most `limit`, within which every plane stays above `level`, or zero. It

@@ -38,20 +38,25 @@ pub(super) struct Known {
 }
 
 impl Known {
+    #[inline(always)]
     fn summarise(&mut self) {
         let count = self.ranges.len();
         self.spreads.resize(count, [0.0; 3]);
         self.live.units.resize(count, 0);
         self.live.below.resize(count + 1, 0);
         let mut live = 0;
-        let slots = self.spreads.iter_mut().zip(&mut self.live.below[1..]);
-        for (unit, (range, (spread, below))) in self.ranges.iter().zip(slots).enumerate() {
+        for (range, spread) in self.ranges.iter().zip(&mut self.spreads) {
             let centre = 0.5 * (range.lo + range.hi);
             let (up, down) = (range.hi - centre, centre - range.lo);
             let magnitude = if range.hi > -range.lo { range.hi } else { -range.lo };
             *spread = [centre, if up > down { up } else { down }, magnitude];
-            self.live.units[live as usize] = unit as u32;
-            live += u32::from(magnitude != 0.0);
+        }
+        let units = &mut self.live.units[..];
+        for (unit, (spread, below)) in
+            self.spreads.iter().zip(&mut self.live.below[1..]).enumerate()
+        {
+            units[live as usize] = unit as u32;
+            live += u32::from(spread[2] != 0.0);
             *below = live;
         }
     }
@@ -148,7 +153,10 @@ impl<'a> Ranges<'a> {
             || own.ranges.iter().fold(true, |safe, z| safe & (-HUGE <= z.lo) & (z.hi <= HUGE)),
         );
         if safe && self.read_by_affine[id] {
-            own.summarise();
+            vectorised(
+                #[inline(always)]
+                || own.summarise(),
+            );
         }
         safe.then_some(())
     }

@@ -167,7 +167,8 @@ fn analyse(given: &Analyse, balls: &Balls, compute: fn(&Analysis) -> Result<Repo
         .as_ref()
         .map(|path| report.evidence.write_distribution(0, path))
         .transpose()?;
-    given.outputs.write(&report)
+    // Freeing a million profiles one by one, just before the process ends, is a waste.
+    given.outputs.write(&std::mem::ManuallyDrop::new(report))
 }
 
 fn measure_distance(given: &Distance) -> Result<()> {

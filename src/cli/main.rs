@@ -9,6 +9,11 @@ use std::process::ExitCode;
 use clap::Parser;
 use riskbound::Error;
 
+/// Large samples allocate and free gigabytes in small pieces, and the system allocator hands each
+/// page back only to fault it in again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let cli = arguments::Cli::parse();
     let pool = rayon::ThreadPoolBuilder::new()

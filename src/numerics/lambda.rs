@@ -93,7 +93,8 @@ pub fn lambda_minus(curves: &[LossCurve], lambda_plus: Bracket, eps: f64) -> Bra
     let mut known = Bracket { lower: Lower(0.0), upper: lambda_plus.upper };
     // ψ falls, so each evaluation settles one side or shows that λ lies in the undecided band.
     let mut band: Option<(f64, f64)> = None;
-    let mut lambda = 0.0;
+    // Each evaluation is a pass over the sample, so a large one gets fewer digits.
+    let (mut lambda, tolerance) = (0.0, (1e-9 * curves.len() as f64).max(1e-6));
     for round in 0..24 {
         let psi = psi(ball.mean_phi(curves, lambda), mean_loss);
         if psi.upper.0 <= surely {
@@ -106,7 +107,7 @@ pub fn lambda_minus(curves: &[LossCurve], lambda_plus: Bracket, eps: f64) -> Bra
             );
         }
         let top = known.upper.0.min(4.0 * lambda_plus.lower.0.max(lambda));
-        if known.width() <= 1e-4 * top {
+        if known.width() <= tolerance * top {
             break;
         }
         lambda = 0.5

@@ -127,9 +127,11 @@ impl Tracer<'_> {
         };
         curve.below.extend(profile.reached.iter().map(attained));
 
-        let floors = profile.floors.iter().filter(|floor| floor.radius > 0.0).map(|floor| {
-            let rate = up::div(up::sub(floor.start, floor.end), floor.radius).max(0.0);
-            Line { radius: floor.radius, start: floor.start, rate }
+        let floors = profile.floors.iter().filter(|floor| floor.radius > 0.0);
+        let floors = floors.map(|floor| Line {
+            radius: floor.radius,
+            start: floor.start,
+            rate: floor.rate(),
         });
         let slopes = profile.slopes.iter().map(|slope| (slope.radius, slope.constant));
         let slopes = slopes.chain([(f64::INFINITY, self.lipschitz[profile.label])]);

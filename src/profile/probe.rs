@@ -8,9 +8,9 @@ use super::{Floor, Profile, Reached, Side, Slope};
 use crate::attack::{Attacker, Lead, Plan, Proposal, Quest, Referee, Standing, Target, Witness};
 use crate::bracket::Upper;
 use crate::certify::{AffineModel, Certifier, Depth, Planes};
-use crate::margin::Score;
+use crate::margin::{Gaps, Score};
 use crate::model::Model;
-use crate::rounding::{Interval, down, greatest, up};
+use crate::rounding::{down, greatest, up};
 use crate::threat::{MAX_RADIUS, Neighbourhood, Norm};
 
 /// One thread's buffers.
@@ -44,7 +44,7 @@ pub(super) struct Probe<'p, 'a> {
     /// A search for an error goes on until the margin is below this.
     goal: f64,
     /// Holds the example's gap to each wrong class.
-    gaps: Vec<Interval>,
+    gaps: Gaps,
     /// The best relaxations so far. A linear model has one, which is exact.
     relaxations: Vec<Planes>,
     linear: bool,
@@ -63,23 +63,18 @@ impl<'p, 'a> Probe<'p, 'a> {
         let near =
             Neighbourhood::new(terms.norm, terms.domain, &terms.sample.example(case.example));
         let target = Target { near, label: case.profile.label, score: terms.score };
-        let Standing { witness, score, correct, guard, gaps } =
-            tools.referee.judge_example(&target)?;
+        let standing = case.standing.clone().or_else(|| tools.referee.judge_example(&target))?;
         let relaxations =
-            affine.map(|model| model.planes(target.label, &gaps)).into_iter().collect();
+            affine.map(|model| model.planes(target.label, &standing.gaps)).into_iter().collect();
         let keep = match terms.keep {
             Keep::All => true,
             Keep::First(count) => case.example < count,
         };
-        let profile = &mut case.profile;
-        profile.clean = score;
-        profile.reach = Upper(target.near.reach());
-        case.rival = witness.rival();
-        if correct {
-            profile.certified.get_or_insert(0.0);
-        } else if witness.is_error() && profile.attacked.replace(0.0).is_none() && keep {
-            case.witnesses.push(witness);
+        case.stand(&standing, terms.score, Upper(target.near.reach()));
+        if keep && case.profile.attacked == Some(0.0) && case.closest_error().is_none() {
+            case.witnesses.push(standing.witness(&target));
         }
+        let Standing { gaps, guard } = standing;
         let goal = -guard * if affine.is_some() { 1.5 } else { 8.0 };
         Some(Self {
             tools,
@@ -308,17 +303,16 @@ impl<'p, 'a> Probe<'p, 'a> {
             return;
         }
         let (near, planes) = (&self.target.near, &self.relaxations[0]);
-        let limit = MAX_RADIUS;
-        let root = planes.root(near, 0.0, limit);
+        let root = planes.distance_to(near, 0.0);
         if self.certifies() && root > 0.0 {
             self.case.profile.certified = Some(root);
             self.case.profile.floors.extend(planes.floor(near, root, self.target.score));
         }
         for depth in [1.0, 4.0, 64.0, 4096.0] {
-            if !self.attacks() || root == limit {
+            if !self.attacks() || root == MAX_RADIUS {
                 break;
             }
-            let radius = self.relaxations[0].root(&self.target.near, depth * self.goal, limit);
+            let radius = self.relaxations[0].distance_to(&self.target.near, depth * self.goal);
             if self.attack(radius.min(self.target.near.reach()), plan) {
                 break;
             }

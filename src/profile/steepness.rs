@@ -4,13 +4,15 @@
 //! the steepest witness so far. Examples go in growing batches, and each batch starts from the best
 //! witness of those before it.
 
+use std::cmp::Reverse;
+
 use rayon::prelude::*;
 
 use super::curves::Tracer;
 use super::effort::QUICK_ATTACK;
 use super::probe::Probe;
 use super::refine::{LINEAR_TOLERANCE, next_radius};
-use super::{Case, Keep, Profile, Survey};
+use super::{Case, Keep, Profile, Side, Survey};
 use crate::certify::Depth;
 use crate::error::Result;
 use crate::numerics::curve::LossCurve;
@@ -67,24 +69,38 @@ impl Survey<'_> {
             self.terms.effort.pick([0.6, 0.25, 0.1])
         };
 
-        // Examples near the boundary tend to be the steepest, so they go first.
-        let mut order: Vec<_> = (0..self.cases.len()).collect();
-        order.par_sort_by_cached_key(|&i| self.cases[i].profile.clean.magnitude().to_bits());
-        let mut rank = vec![0; order.len()];
+        let possible =
+            |i: usize, case: &Case| steepest_possible(&rise(i, case).curve(&case.profile)).0;
+
+        let known = self.cases.par_iter().enumerate().map(|(i, case)| {
+            let curve = rise(i, case).curve(&case.profile);
+            (steepest_witness(&curve).0.0, steepest_possible(&curve).0)
+        });
+        let known: Vec<_> = known.collect();
+        let mut steepest = known.iter().map(|known| known.0).fold(0.0, f64::max);
+        // The cases that may be steepest go first, and among equals those near the boundary.
+        let mut order: Vec<_> =
+            (0..known.len()).filter(|&i| known[i].1 > steepest * (1.0 + tolerance)).collect();
+        order.par_sort_by_cached_key(|&i| {
+            (Reverse(known[i].1.to_bits()), self.cases[i].profile.clean.magnitude().to_bits())
+        });
+        let mut rank = vec![usize::MAX; known.len()];
         order.iter().enumerate().for_each(|(place, &i)| rank[i] = place);
 
         let before = std::mem::replace(&mut self.terms.keep, Keep::All);
-        let (mut steepest, mut conceded, mut batch) = (0.0, 0.0f64, 0..0);
+        let (mut conceded, mut batch) = (0.0f64, 0..0);
+        // How far a loose upper end may excuse later cases. Past that they may hold a better witness.
+        let leeway = match self.affine {
+            Some(_) if self.terms.side != Side::Both => f64::MAX,
+            _ => 1.0 + (4.0 * tolerance).max(1e-3),
+        };
         while batch.end < order.len() {
             let most = if self.affine.is_some() { usize::MAX } else { 2048 };
             batch = batch.end..order.len().min(batch.end + (3 * batch.end).clamp(16, most));
             let goal =
                 Goal { steepest, allowed: conceded.max(steepest * (1.0 + tolerance)), tolerance };
-            let possible =
-                |i: usize, case: &Case| steepest_possible(&rise(i, case).curve(&case.profile)).0;
             let wanted = |i: usize, case: &Case| {
-                (batch.contains(&rank[i]) && possible(i, case) > goal.allowed)
-                    .then(|| rise(i, case))
+                (batch.contains(&rank[i]) && known[i].1 > goal.allowed).then(|| rise(i, case))
             };
             self.sweep("λ⁺", wanted, |probe, rise| probe.flatten(rise, goal))?;
             for &i in &order[batch.clone()] {
@@ -97,8 +113,7 @@ impl Survey<'_> {
                         case.witnesses = Vec::new()
                     }
                     // The upper end is a maximum too, so no later example needs to beat this one.
-                    conceded =
-                        conceded.max(possible(i, case).min(steepest * (1.0 + 4.0 * tolerance)));
+                    conceded = conceded.max(possible(i, case).min(steepest.max(1e-9) * leeway));
                 }
             }
         }

@@ -6,14 +6,18 @@ use rayon::prelude::*;
 
 use super::probe::{Probe, Tools};
 use super::{Effort, Profile, Side};
-use crate::attack::Witness;
+use crate::attack::{Standing, Witness};
+use crate::bracket::Upper;
 use crate::certify::AffineModel;
 use crate::data::Sample;
 use crate::error::Result;
-use crate::margin::Score;
+use crate::margin::{Score, nearest_rival};
 use crate::model::Model;
 use crate::numerics::loss::MarginLoss;
 use crate::threat::{Domain, Norm};
+
+/// The most gaps that are kept for each example, to spare evaluating it again.
+const KEPT_GAPS: usize = 16;
 
 /// Hears how a run is getting on. Several threads call it.
 pub trait Progress: Sync {
@@ -65,6 +69,8 @@ pub(crate) struct Case {
     pub probed: Vec<f64>,
     /// The distance up to which its nearest error has been looked for.
     pub located: f64,
+    /// The model's output at the example, where it is small enough to keep.
+    pub standing: Option<Standing>,
 }
 
 impl Case {
@@ -78,6 +84,22 @@ impl Case {
             witnesses: Vec::new(),
             probed: Vec::new(),
             located: 0.0,
+            standing: None,
+        }
+    }
+
+    /// Records how the example stands.
+    pub(super) fn stand(&mut self, standing: &Standing, score: Score, reach: Upper) {
+        let (profile, margin) = (&mut self.profile, standing.score(Score::Margin));
+        (profile.clean, profile.reach) = (standing.score(score), reach);
+        self.rival = nearest_rival(&standing.gaps, profile.label);
+        if margin.lo > 0.0 {
+            profile.certified.get_or_insert(0.0);
+        } else if margin.hi <= 0.0 {
+            profile.attacked = Some(0.0);
+        }
+        if standing.gaps.len() <= KEPT_GAPS && self.standing.is_none() {
+            self.standing = Some(standing.clone());
         }
     }
 
@@ -151,19 +173,41 @@ impl<'a> Survey<'a> {
         if self.cases.len() > n {
             return Ok(());
         }
+        self.cases.reserve_exact(n * (classes - 1));
         for example in 0..n {
-            let Profile { row, label, .. } = self.cases[example].profile;
-            self.cases.extend(
-                (0..classes)
-                    .filter(|&other| other != label)
-                    .map(|other| Case::new(example, row, other)),
-            );
+            let Profile { row, label, reach, .. } = self.cases[example].profile;
+            for other in (0..classes).filter(|&other| other != label) {
+                let mut case = Case::new(example, row, other);
+                // With two classes, the other label's gap is the opposite.
+                if let Some(Standing { gaps, guard }) =
+                    self.cases[example].standing.as_ref().filter(|_| classes == 2)
+                {
+                    case.stand(
+                        &Standing { gaps: [-gaps[0]].into(), guard: *guard },
+                        self.terms.score,
+                        reach,
+                    );
+                }
+                self.cases.push(case);
+            }
         }
-        self.sweep("other labels", |i, _| (i >= n).then_some(()), |_, ()| {}).map(drop)
+        self.sweep(
+            "other labels",
+            |i, case| (i >= n && case.standing.is_none()).then_some(()),
+            |_, ()| {},
+        )
+        .map(drop)
     }
 
-    /// Evaluates every example, and nothing more.
-    pub fn evaluate(&mut self) -> Result<()> {
+    /// Evaluates every example, and nothing more. An `earlier` survey of the same sample has done
+    /// most of that.
+    pub fn evaluate(&mut self, earlier: &Survey) -> Result<()> {
+        if std::ptr::eq(self.terms.sample, earlier.terms.sample) {
+            self.cases
+                .iter_mut()
+                .zip(earlier.own_cases())
+                .for_each(|(case, known)| case.standing.clone_from(&known.standing));
+        }
         self.sweep("examples", |_, _| Some(()), |_, ()| {}).map(drop)
     }
 

@@ -190,6 +190,9 @@ impl<'a> Neighbourhood<'a> {
                 return self.descent_in_ball(a, multiplier, &step);
             }
         }
+        if !self.is_boxed() {
+            return Descent { offset: 0.0, rate: self.norm.dual().above(a) };
+        }
         // Split |a| into a share that the radius pays for and a rest that the box pays for:
         // −a·δ ≤ Σ rest·room + ‖share‖*‖δ‖ for any split.
         let level = self.level(a, radius);
@@ -218,6 +221,7 @@ impl<'a> Neighbourhood<'a> {
         let slices = [a, &self.room[0], &self.room[1]];
         match self.norm {
             Norm::Linf => radius,
+            Norm::L2 if !self.is_boxed() => (Norm::L2.of(a) / radius).min(HUGE),
             // The step is min(|a| / level, room). Each round stops more features at the box and
             // gives the rest of the radius to the others.
             Norm::L2 => {
@@ -286,6 +290,10 @@ impl<'a> Neighbourhood<'a> {
                 }
             },
         );
+    }
+
+    fn is_boxed(&self) -> bool {
+        matches!(self.domain, Domain::Box { .. } | Domain::FeatureBox { .. })
     }
 
     fn leaves_ball(&self, step: &[f64]) -> bool {
