@@ -27,7 +27,7 @@ impl Score {
     /// Holds the score of any gaps in these ranges.
     pub fn of(self, gaps: impl Iterator<Item = Interval> + Clone) -> Interval {
         let margin = gaps.clone().fold(Interval::exact(f64::INFINITY), Interval::min);
-        if self == Self::Margin {
+        if self == Self::Margin || gaps.clone().count() == 1 {
             return margin;
         }
         let soft = |least: f64, end: fn(Interval) -> f64| {

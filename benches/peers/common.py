@@ -48,7 +48,9 @@ class Bench:
     def analyse(self, command: str, network: str, *options: object) -> tuple[Any, float]:
         """Runs a command on the first 1,000 test images."""
         inputs = [self.models / f"{network}.onnx", self.images("t10k")]
-        return self.run(command, *inputs, "--labels", self.labels("t10k"), "--first", 1000, *options)
+        return self.run(
+            command, *inputs, "--labels", self.labels("t10k"), "--first", 1000, *options
+        )
 
 
 def timed(work: Callable[[], T]) -> tuple[T, float]:

@@ -105,7 +105,9 @@ def attacks(bench: Bench) -> None:
         )
         attack.apgd.n_restarts = attack.apgd_targeted.n_restarts = 1
         (points, _), peer = timed(partial(attack.run_standard_evaluation, x, y, batch_size=500))
-        report, ours = bench.analyse("risk", network, "--norm", norm, "--eps", eps, "--side", "lower")
+        report, ours = bench.analyse(
+            "risk", network, "--norm", norm, "--eps", eps, "--side", "lower"
+        )
         counts = int((model(points).argmax(dim=1) != y).sum()), count(report, "attacked")
         row(network, f"ℓ{norm} {eps}".replace("inf", "∞"), *counts, *race(peer, ours))
 
@@ -143,7 +145,9 @@ def knapsack(radii: Tensor, eps: float, order: int) -> float:
     return float(np.clip(left / np.maximum(costs, 1e-300), 0, 1).mean())
 
 
-def baseline_radii(model: nn.Module, x: Tensor, y: Tensor, top: float) -> tuple[Tensor, Tensor, float]:
+def baseline_radii(
+    model: nn.Module, x: Tensor, y: Tensor, top: float
+) -> tuple[Tensor, Tensor, float]:
     """Each example's certified radius and witness radius, and the time for both."""
     bounded = BoundedModule(model, x[:1])
     batch = fastest_batch(bounded, x, y, "inf", torch.full([POINTS], top / 4))
@@ -156,7 +160,10 @@ def baseline_radii(model: nn.Module, x: Tensor, y: Tensor, top: float) -> tuple[
 def wasserstein(bench: Bench) -> None:
     header("network", "ε", "order", "baseline", "riskbound", "baseline", "riskbound", "ratio")
     x, y = examples(bench)
-    for network, top, radii in [("mnist-net_256x2", 0.16, [0.005, 0.01]), ("kw_mnist", 0.4, [0.03, 0.1])]:
+    for network, top, radii in [
+        ("mnist-net_256x2", 0.16, [0.005, 0.01]),
+        ("kw_mnist", 0.4, [0.03, 0.1]),
+    ]:
         safe, broken, peer = baseline_radii(sequential(bench, network), x, y, top)
         options = ["--norm", "inf", "--eps", ",".join(map(str, radii)), "--order", "2,1"]
         report, ours = bench.analyse("wasserstein", network, *options)

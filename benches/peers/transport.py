@@ -19,7 +19,9 @@ def distance(bench: Bench) -> None:
     pixels = bench.pixels("train").reshape(-1, 784)
     for n in (1000, 4000, 10000):
         a, b = pixels[:n], pixels[n : 2 * n]
-        trials = [timed(partial(earth_mover, a / 255, b / 255)) for _ in range(3 if n < 5000 else 1)]
+        trials = [
+            timed(partial(earth_mover, a / 255, b / 255)) for _ in range(3 if n < 5000 else 1)
+        ]
         theirs, peer = sorted(trials, key=lambda trial: trial[1])[len(trials) // 2]
         with tempfile.TemporaryDirectory() as folder:
             files = Path(folder, "a.npy"), Path(folder, "b.npy")

@@ -114,7 +114,7 @@ impl Analysis<'_> {
             .as_ref()
             .map(|sample| self.survey(sample, settings.norm, Score::Margin, Keep::First(0)));
         training.as_mut().map(measure).transpose()?;
-        let steep = self.survey_steepness(&loss, measured)?;
+        let (steep, steepest) = self.survey_steepness(&loss, measured)?;
         let attacked = training.as_ref().unwrap_or(measured);
         let facts = Facts {
             analysis: self,
@@ -132,13 +132,13 @@ impl Analysis<'_> {
         let name = self.uniform_sample().1;
         if settings.loss.counts_errors() || settings.loss == loss {
             report.lambda_plus =
-                Some(self.lambda_entry(&steep, &loss, &curves, facts.printed_lambda_plus())?);
+                Some(self.lambda_entry(steepest, &loss, &curves, facts.printed_lambda_plus())?);
         } else {
             let (chosen, unprinted) =
                 (&settings.loss, format!("the paper bounds it only for the {loss} loss"));
-            let survey = self.survey_steepness(chosen, measured)?;
+            let (survey, steepest) = self.survey_steepness(chosen, measured)?;
             report.lambda_plus = Some(self.lambda_entry(
-                &survey,
+                steepest,
                 chosen,
                 &survey.curves(chosen, true),
                 Err(unprinted),

@@ -4,7 +4,7 @@ use super::Analysis;
 use super::pointwise::risk_at;
 use crate::bracket::{Bracket, Lower, Upper};
 use crate::error::{Error, Result};
-use crate::numerics::curve::{LossCurve, mean};
+use crate::numerics::curve::{Attained, LossCurve, mean};
 use crate::numerics::dual::{Ball, Move, WorstCase};
 use crate::numerics::lambda::psi;
 use crate::numerics::loss::MarginLoss;
@@ -54,6 +54,7 @@ impl Analysis<'_> {
         if loss.counts_errors() {
             survey.locate_errors(&balls)?;
         } else {
+            survey.scout(loss, &balls)?;
             survey.refine(loss, &balls, settings.effort.rounds())?;
         }
 
@@ -68,7 +69,7 @@ impl Analysis<'_> {
                 let atoms = moves
                     .iter()
                     .filter(|step| step.share > 0.0)
-                    .map(|step| self.atom(survey, loss, &curves, step));
+                    .map(|step| atom(survey, loss, &curves, step));
                 found.distributions.push(atoms.collect::<Result<_>>()?);
             }
             self.progress.advance(1);
@@ -132,30 +133,6 @@ impl Analysis<'_> {
         Ok((entry, moves))
     }
 
-    /// The point and the label that a move stands for.
-    fn atom(
-        &self,
-        survey: &Survey,
-        loss: &dyn MarginLoss,
-        curves: &[LossCurve],
-        step: &Move,
-    ) -> Result<Atom> {
-        let attained = curves[step.example].below[step.witness];
-        let own = &survey.cases[step.example];
-        let (case, label) = survey.behind(step.example, attained.branch, loss);
-        let point = match case.point_at(attained.distance, loss) {
-            _ if attained.distance == 0.0 => self.sample.example(step.example),
-            Some(point) => point.to_vec(),
-            None => {
-                return Err(Error::Internal(format!(
-                    "a witness of row {} was not kept",
-                    own.profile.row
-                )));
-            }
-        };
-        Ok(Atom { origin: own.profile.row, label, weight: step.share / curves.len() as f64, point })
-    }
-
     /// The risk against ε, from a few radii. It is concave in εᵖ, so it lies above the chords
     /// between lower ends, and below the dual objective at any λ.
     fn band(
@@ -203,6 +180,20 @@ impl Analysis<'_> {
             (0..=steps).map(|i| at(top * (f64::from(i) / f64::from(steps)).powi(2))).collect();
         Band { name: Order(order).to_string(), points }
     }
+}
+
+/// The point and the label that a move stands for.
+fn atom(survey: &Survey, loss: &dyn MarginLoss, curves: &[LossCurve], step: &Move) -> Result<Atom> {
+    let Attained { distance, branch, .. } = curves[step.example].below[step.witness];
+    // Where every error has the largest loss, a change of label has no case of its own.
+    let to_rival = branch != 0 && loss.saturates();
+    let case = &survey.cases[survey.index(step.example, if to_rival { 0 } else { branch })];
+    Ok(Atom {
+        origin: case.profile.row,
+        label: if to_rival { case.rival } else { case.profile.label },
+        weight: step.share / curves.len() as f64,
+        point: survey.point_of(case, distance, loss)?,
+    })
 }
 
 /// Each example moved to its worst witness within `radius`.

@@ -7,13 +7,14 @@
 mod affine;
 mod backward;
 mod exact;
+mod floor;
 mod planes;
 mod quotients;
 mod ranges;
 mod relax;
 
 pub(crate) use affine::AffineModel;
-pub use planes::Floor;
+pub use floor::Floor;
 pub(crate) use planes::{Plane, Planes};
 
 use crate::margin::{Gaps, Score};

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
+use super::Floor;
 use super::backward::better;
 use crate::margin::Score;
-use crate::rounding::{down, greatest, up};
+use crate::rounding::{down, up};
 use crate::threat::{MAX_RADIUS, Neighbourhood};
 
 /// Below the margin over one class: v_y − v_class ≥ at_centre + weights · δ − drift · ‖δ‖.
@@ -20,7 +23,7 @@ pub(crate) struct Plane {
 }
 
 /// `start − rate · t`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Falling {
     start: f64,
     rate: f64,
@@ -45,56 +48,25 @@ impl Plane {
     }
 
     /// A line below the plane's minimum over each distance, which touches it at `distance`.
-    fn tangent(&self, near: &Neighbourhood, distance: f64) -> Falling {
+    fn sloping(&self, near: &Neighbourhood, distance: f64) -> Falling {
         let descent = near.descent(&self.weights, distance);
-        let line = Falling {
+        Falling {
             start: better(f64::NEG_INFINITY, down::sub(self.at_centre, descent.offset)),
             rate: up::add(descent.rate, self.drift),
-        };
+        }
+    }
+
+    /// `line`, or the second bound if that is higher at `distance`.
+    fn or_level(&self, line: Falling, distance: f64) -> Falling {
         if self.at_least > line.at(distance) {
             Falling { start: self.at_least, rate: 0.0 }
         } else {
             line
         }
     }
-}
 
-/// The margin profile is at least the line from `start` at distance 0 to `end` at `radius`.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-#[serde(from = "[f64; 3]", into = "[f64; 3]")]
-pub struct Floor {
-    /// The distance up to which the line holds.
-    pub radius: f64,
-    /// Its value at the example.
-    pub start: f64,
-    /// Its value at `radius`.
-    pub end: f64,
-}
-
-impl Floor {
-    /// At least how fast the line falls, and never negative.
-    pub fn rate(&self) -> f64 {
-        greatest(up::div(up::sub(self.start, self.end), self.radius), 0.0)
-    }
-
-    /// At most the line's value at a distance within its radius.
-    pub fn at(&self, distance: f64) -> f64 {
-        if distance >= self.radius {
-            return self.end;
-        }
-        down::sub(self.start, up::mul(self.rate(), distance))
-    }
-}
-
-impl From<[f64; 3]> for Floor {
-    fn from([radius, start, end]: [f64; 3]) -> Self {
-        Self { radius, start, end }
-    }
-}
-
-impl From<Floor> for [f64; 3] {
-    fn from(floor: Floor) -> Self {
-        [floor.radius, floor.start, floor.end]
+    fn tangent(&self, near: &Neighbourhood, distance: f64) -> Falling {
+        self.or_level(self.sloping(near, distance), distance)
     }
 }
 
@@ -106,14 +78,32 @@ pub(crate) struct Planes {
 }
 
 impl Planes {
-    /// The line that is best at `distance`. The score is concave in the classes' lines, so it
-    /// lies above its own chord.
-    pub fn floor(&self, near: &Neighbourhood, distance: f64, score: Score) -> Option<Floor> {
-        let radius = distance.min(self.radius);
-        let lines: Vec<_> = self.planes.iter().map(|plane| plane.tangent(near, radius)).collect();
-        let at = |distance| score.of(lines.iter().map(|line| line.at(distance).into())).lo;
-        let floor = Floor { radius, start: at(0.0), end: at(radius) };
-        (floor.start.is_finite() && floor.end.is_finite()).then_some(floor)
+    /// Lines that hold from the first distance to the second: one that is best at the second, and
+    /// one from the planes alone, which may start higher. The score is concave in the classes'
+    /// lines, so it lies above its own chord.
+    pub fn floors(
+        &self,
+        near: &Neighbourhood,
+        (from, to): (f64, f64),
+        score: Score,
+    ) -> SmallVec<[Floor; 2]> {
+        let sloping: SmallVec<[_; 16]> =
+            self.planes.iter().map(|plane| plane.sloping(near, to)).collect();
+        let best: SmallVec<[_; 16]> = self
+            .planes
+            .iter()
+            .zip(&sloping)
+            .map(|(plane, &line)| plane.or_level(line, to))
+            .collect();
+        let chord = |lines: &[Falling]| {
+            let at = |distance| score.of(lines.iter().map(|line| line.at(distance).into())).lo;
+            let floor = Floor { from, to, start: at(from), end: at(to) };
+            (to <= self.radius && floor.start.is_finite() && floor.end.is_finite()).then_some(floor)
+        };
+        chord(&best)
+            .into_iter()
+            .chain((best != sloping).then(|| chord(&sloping)).flatten())
+            .collect()
     }
 
     /// The planes that fall to `level` within `distance`, the lowest first.

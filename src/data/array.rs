@@ -112,7 +112,7 @@ pub(super) fn read_words<T, const N: usize>(
         words.extend(block.iter().map(|&word| decode(word)));
     }
     // Reading on also makes a compressed stream check its checksum.
-    if reader.read(&mut [0]).at("the file is damaged")? > 0 {
+    if reader.read(&mut [0]).at("the file is cut short or damaged")? > 0 {
         refuse!("the file goes on after the {count} values that it declares");
     }
     Ok(words)

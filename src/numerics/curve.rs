@@ -27,7 +27,7 @@ impl Segment {
 }
 
 /// A point within `distance` whose loss is at least `loss`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Attained {
     /// At least its distance from the example.
     pub distance: f64,

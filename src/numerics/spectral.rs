@@ -40,9 +40,11 @@ fn estimate(matrix: &DMatrix<f64>) -> f64 {
         for step in 0..LANCZOS_STEPS {
             let mut next = matrix * &basis[step];
             let length = next.norm();
-            for (i, earlier) in basis.iter().enumerate() {
+            // One pass would let the basis lose its orthogonality.
+            for (i, earlier) in basis.iter().enumerate().cycle().take(2 * basis.len()) {
                 let overlap = next.dot(earlier);
-                (small[(i, step)], small[(step, i)]) = (overlap, overlap);
+                small[(i, step)] += overlap;
+                small[(step, i)] = small[(i, step)];
                 next.axpy(-overlap, earlier, 1.0);
             }
             let Some(next) = next.try_normalize(1e-7 * length) else { break };

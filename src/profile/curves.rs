@@ -11,10 +11,11 @@ use crate::rounding::{Interval, down, up};
 /// The parts into which a stretch is cut where the loss is not straight.
 const PARTS: usize = 8;
 
-/// m(t) ≥ start − rate · t, for t up to `radius`.
+/// m(t) ≥ start − rate · t, for t between `from` and `to`.
 #[derive(Clone, Copy)]
 struct Line {
-    radius: f64,
+    from: f64,
+    to: f64,
     start: f64,
     rate: f64,
 }
@@ -127,42 +128,44 @@ impl Tracer<'_> {
         };
         curve.below.extend(profile.reached.iter().map(attained));
 
-        let floors = profile.floors.iter().filter(|floor| floor.radius > 0.0);
-        let floors = floors.map(|floor| Line {
-            radius: floor.radius,
-            start: floor.start,
-            rate: floor.rate(),
+        let floors = profile.floors.iter().map(|floor| {
+            let (from, rate) = (floor.from, floor.rate());
+            Line { from, to: floor.to, start: down::add(floor.start, down::mul(rate, from)), rate }
         });
         let slopes = profile.slopes.iter().map(|slope| (slope.radius, slope.constant));
         let slopes = slopes.chain([(f64::INFINITY, self.lipschitz[profile.label])]);
-        let slopes = slopes.map(|(radius, rate)| Line { radius, start: profile.clean.lo, rate });
-        let mut lines: SmallVec<[Line; 8]> =
+        let slopes = slopes.map(|(to, rate)| Line { from: 0.0, to, start: profile.clean.lo, rate });
+        let lines: SmallVec<[Line; 8]> =
             floors.chain(slopes).filter(|line| line.rate.is_finite()).collect();
-        let mut from = 0.0;
-        // Follow the highest line until it ends or another overtakes it. Every line is a bound on
-        // its own, so the places of the changes need no care.
-        while from < reach {
-            lines.retain(|line| line.radius > from);
-            let height = |line: &Line| line.start - line.rate * from;
-            let Some(&line) = lines.iter().max_by(|a, b| height(a).total_cmp(&height(b))) else {
+        // Follow the highest line until it ends, another begins, or a flatter one overtakes it.
+        // Every line is a bound on its own, so the places of the changes need no care.
+        let (mut at, mut successor) = (0.0, None);
+        while at < reach {
+            let valid = || lines.iter().copied().filter(|line| line.from <= at && at < line.to);
+            let height = |line: &Line| line.start - line.rate * at;
+            let highest = || valid().max_by(|a, b| height(a).total_cmp(&height(b)));
+            // A loss that is not straight is bounded closely only on short stretches.
+            let cuts = |line: &Line| {
+                [line.from, if self.loss.is_piecewise_linear() { 0.0 } else { line.to }]
+            };
+            let next_cut =
+                lines.iter().flat_map(cuts).filter(|&cut| cut > at).fold(reach, f64::min);
+            let Some(line) = successor.take().or_else(highest) else {
                 return curve.above.push(flat(
-                    from,
+                    at,
                     reach,
                     self.loss.maximum().unwrap_or(f64::INFINITY),
                 ));
             };
-            let flatter = lines.iter().filter(|other| other.rate < line.rate);
-            let crossings = flatter
-                .map(|other| ((line.start - other.start) / (line.rate - other.rate), other.radius));
-            let overtaken = crossings
-                .filter(|(at, radius)| at < radius)
-                .map(|(at, _)| at.max(from) * (1.0 + 1e-12) + 1e-300);
-            let to = overtaken.fold(line.radius.min(reach), f64::min);
-            self.add_stretch(&mut curve.above, line, (from, to), branch);
-            if to < line.radius {
-                lines.retain(|other| other.rate != line.rate || other.start != line.start);
+            let mut end = line.to.min(next_cut);
+            for other in valid().filter(|other| other.rate < line.rate) {
+                let crossing = ((line.start - other.start) / (line.rate - other.rate)).max(at);
+                if crossing < end.min(other.to) {
+                    (end, successor) = (crossing, Some(other));
+                }
             }
-            from = to;
+            self.add_stretch(&mut curve.above, line, (at, end), branch);
+            at = end;
         }
     }
 

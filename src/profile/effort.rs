@@ -44,6 +44,16 @@ impl Effort {
         Plan { rounds: &[(9, 2), (2, 6)], restarts: self.pick([0, 0, 4]) }
     }
 
+    /// The search for a low margin, which is shorter if any error is low enough.
+    pub(super) fn descent(self, errors_suffice: bool) -> Plan {
+        let standard = if errors_suffice {
+            QUICK_ATTACK
+        } else {
+            Plan { restarts: 1, ..self.closer_attack() }
+        };
+        self.pick([QUICK_ATTACK, standard, self.attack()])
+    }
+
     /// The rounds in which a network's Wasserstein risk is narrowed.
     pub(crate) fn rounds(self) -> usize {
         self.pick([3, 6, 12])

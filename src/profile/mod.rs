@@ -15,6 +15,7 @@ mod survey;
 use serde::{Deserialize, Serialize};
 
 pub use effort::{Effort, Side};
+pub(crate) use steepness::Steepest;
 pub use survey::Progress;
 pub(crate) use survey::{Case, Keep, Survey, Terms};
 
@@ -119,13 +120,19 @@ impl Profile {
 
     /// Holds m(`radius`). The lower end is −∞ where no certificate reaches that far.
     pub fn margin(&self, radius: f64) -> Interval {
-        let floors = self.floors.iter().filter(|floor| floor.radius >= radius);
         let reached = self.reached.iter().filter(|reached| reached.distance <= radius);
         let known = if radius == 0.0 { self.clean.lo } else { f64::NEG_INFINITY };
         Interval::new(
-            floors.map(|floor| floor.at(radius)).fold(known, f64::max),
+            self.floors.iter().map(|floor| floor.at(radius)).fold(known, f64::max),
             reached.map(|reached| reached.score).fold(self.clean.hi, f64::min),
         )
+    }
+
+    fn add_floor(&mut self, new: Floor) {
+        self.floors.retain(|old| !new.covers(old));
+        if !self.floors.iter().any(|old| old.covers(&new)) {
+            self.floors.push(new);
+        }
     }
 
     /// Stops the run if a certificate and a witness contradict each other.
@@ -153,7 +160,7 @@ mod tests {
             clean: 1.0.into(),
             certified: Some(0.1),
             attacked: Some(0.2),
-            floors: vec![[0.3, 1.0, -2.0].into()],
+            floors: vec![[0.0, 0.3, 1.0, -2.0].into()],
             reached: vec![[0.2, -0.5].into()],
             ..Profile::unknown(7, 0)
         };

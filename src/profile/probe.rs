@@ -4,7 +4,7 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use super::survey::{Case, Keep, Terms};
-use super::{Floor, Profile, Reached, Side, Slope};
+use super::{Profile, Reached, Side, Slope};
 use crate::attack::{Attacker, Lead, Plan, Proposal, Quest, Referee, Standing, Target, Witness};
 use crate::bracket::Upper;
 use crate::certify::{AffineModel, Certifier, Depth, Planes};
@@ -120,7 +120,8 @@ impl<'p, 'a> Probe<'p, 'a> {
             return 0.0;
         };
         let profile = &mut self.case.profile;
-        let floor = planes.floor(near, radius, *score);
+        let floors = planes.floors(near, (0.0, radius), *score);
+        let floor = floors.first().copied();
         let cleared = floor.is_some_and(|floor| floor.end > 0.0 && floor.start > 0.0);
         let root = match floor {
             Some(floor) if cleared => {
@@ -133,14 +134,17 @@ impl<'p, 'a> Probe<'p, 'a> {
         if certified > profile.certified.unwrap_or(0.0) {
             profile.certified = Some(certified);
         }
-        if let Some(new) = floor {
-            let covers = |a: &Floor, b: &Floor| {
-                a.radius >= b.radius && a.start >= b.start && a.at(b.radius) >= b.end
-            };
-            profile.floors.retain(|old| !covers(&new, old));
-            if !profile.floors.iter().any(|old| covers(old, &new)) {
-                profile.floors.push(new);
-            }
+        floors.into_iter().for_each(|floor| profile.add_floor(floor));
+        // With several classes the chord from the example is loose, and a linear model's profile
+        // is to be exact. So it also gets the chords to the nearest radii already examined.
+        if self.linear && planes.planes.len() > 1 {
+            let (below, above) = self.case.neighbours(radius);
+            let shells = [(below, radius), (radius, above)]
+                .into_iter()
+                .filter(|&(from, to)| from > 0.0 && to.is_finite());
+            shells
+                .flat_map(|shell| planes.floors(near, shell, *score))
+                .for_each(|floor| self.case.profile.add_floor(floor));
         }
         self.relaxations.extend(fresh.filter(|_| depth == Depth::Backward));
         root
@@ -222,7 +226,7 @@ impl<'p, 'a> Probe<'p, 'a> {
         let planes = valid.min_by(|a, b| a.radius.total_cmp(&b.radius));
         let level = if self.linear { f64::INFINITY } else { level };
         let open = planes.map_or(Vec::new(), |planes| planes.open(near, radius, level));
-        let exact = self.linear && self.target.score == Score::Margin;
+        let exact = self.linear && (self.target.score == Score::Margin || self.gaps.len() == 1);
         let leads = open.iter().take(if exact { 1 } else { Attacker::MAX_TARGETS }).map(|plane| {
             let mut step = vec![0.0; plane.weights.len()];
             near.steepest(&plane.weights, radius, &mut step);
@@ -306,7 +310,7 @@ impl<'p, 'a> Probe<'p, 'a> {
         let root = planes.distance_to(near, 0.0);
         if self.certifies() && root > 0.0 {
             self.case.profile.certified = Some(root);
-            self.case.profile.floors.extend(planes.floor(near, root, self.target.score));
+            self.case.profile.floors.extend(planes.floors(near, (0.0, root), self.target.score));
         }
         for depth in [1.0, 4.0, 64.0, 4096.0] {
             if !self.attacks() || root == MAX_RADIUS {

@@ -1,14 +1,14 @@
 //! The scheduler for losses that depend on the size of the margin.
 //!
-//! At the dual's best price, each example's gap between its two bounds on φ is its share of the
-//! bracket's width. Each round examines the examples with large gaps, at the distance where the
-//! upper bound is attained.
+//! At the price where the witnesses' budget runs out, the examples' gaps between their two bounds
+//! on φ add up to at least the bracket's width. Each round examines the examples with large gaps,
+//! at the distance where the upper bound is attained. A network's gaps never close, so every other
+//! round takes the upper end's price instead.
 
 use rayon::prelude::*;
 
-use super::effort::QUICK_ATTACK;
 use super::probe::Probe;
-use super::{Case, Survey};
+use super::{Case, Side, Survey};
 use crate::certify::Depth;
 use crate::error::Result;
 use crate::numerics::curve::LossCurve;
@@ -34,6 +34,32 @@ impl Survey<'_> {
         .map(drop)
     }
 
+    /// Gives a network's cases witnesses beyond these radii, where a Wasserstein adversary may send
+    /// some of them. Its certificates are too loose out there to show the way.
+    pub fn scout(&mut self, loss: &dyn MarginLoss, balls: &[Ball]) -> Result<()> {
+        let radii = || balls.iter().map(|ball| ball.radius);
+        let (first, last) =
+            (radii().fold(f64::INFINITY, f64::min), 8.0 * radii().fold(0.0, f64::max));
+        let useful = self.affine.is_none() && self.terms.side != Side::Upper && !balls.is_empty();
+        let work = |probe: &mut Probe, ()| {
+            let top = last.min(probe.profile().reach.0);
+            for radius in std::iter::successors(Some(top), |radius| Some(radius / 1.6))
+                .take_while(|&radius| radius > first)
+                .take(16)
+            {
+                if !loss.saturates() || probe.profile().attacked.is_none_or(|error| radius < error)
+                {
+                    probe.descend(
+                        radius,
+                        loss.saturates(),
+                        probe.terms.effort.descent(loss.saturates()),
+                    );
+                }
+            }
+        };
+        self.sweep("distant witnesses", |_, _| useful.then_some(()), work).map(drop)
+    }
+
     /// Narrows the worst-case risk over each ball, for at most `rounds` rounds in a network.
     pub fn refine(&mut self, loss: &dyn MarginLoss, balls: &[Ball], rounds: usize) -> Result<()> {
         let flips = balls.iter().any(|ball| ball.label_cost.is_finite());
@@ -42,23 +68,32 @@ impl Survey<'_> {
         } else {
             (rounds, NETWORK_TOLERANCE)
         };
-        let mut widths = vec![f64::INFINITY; balls.len()];
+        let mut widths = vec![Vec::<f64>::new(); balls.len()];
         for round in 0..rounds {
             let curves = self.curves(loss, flips);
             // For each case, the largest gap over the balls and the radius that would close it.
             let mut tasks = vec![(0.0, 0.0); self.cases.len()];
-            for (ball, before) in balls.iter().zip(&mut widths) {
+            for (ball, history) in balls.iter().zip(&mut widths) {
                 let found = ball.worst_case(&curves);
                 let (width, enough) = (found.risk.width(), tolerance * found.risk.lower.0.max(0.1));
-                let stalled = round >= 8 && width > 0.98 * *before && width < 1e3 * enough;
-                *before = width;
+                // Rounding witnesses to f32 may keep the ends a little further apart for good.
+                let stalled = width < 100.0 * enough
+                    && history.iter().rev().nth(2).is_some_and(|&old| width > 0.9 * old);
+                history.push(width);
                 if width <= enough || stalled {
                     continue;
                 }
+                let upper_turn =
+                    self.terms.side == Side::Upper || (self.affine.is_none() && round % 2 == 1);
+                let price = if upper_turn {
+                    found.price
+                } else {
+                    found.last_gain.max(ball.least_price(&curves))
+                };
                 let least = (0.3 * width.min(found.risk.lower.0.max(0.1))).max(0.5 * enough);
                 let open = curves.par_iter().enumerate().filter_map(|(example, curve)| {
-                    let response = ball.respond(curve, found.price);
-                    let gap = response.value - ball.attained(curve, found.price);
+                    let response = ball.respond(curve, price);
+                    let gap = response.value - ball.attained(curve, price);
                     let branch = curve.above.get(response.segment)?.branch;
                     let index = self.index(example, if loss.saturates() { 0 } else { branch });
                     (gap >= least).then(|| {
@@ -120,13 +155,7 @@ pub(super) fn next_radius(case: &Case, curve: &LossCurve, response: &Response, s
     let wanted = response.distance.min(MAX_RADIUS);
     let inside =
         wanted + 1e-6 * (0.5 * (segment.from + segment.to.min(4.0 * wanted + scale)) - wanted);
-    let below = case.probed.iter().copied().filter(|&radius| radius < inside).fold(0.0, f64::max);
-    let above = case
-        .probed
-        .iter()
-        .copied()
-        .filter(|&radius| radius >= inside)
-        .fold(f64::INFINITY, f64::min);
+    let (below, above) = case.neighbours(inside);
     let radius = match (wanted - below) / (above - below) {
         _ if above.is_infinite() && (wanted <= 1.02 * below || wanted == MAX_RADIUS) => {
             (2.0 * below).max(scale)
@@ -154,11 +183,7 @@ impl Probe<'_, '_> {
             && (open(self)
                 || self.is_linear() && loss.at(self.profile().margin(radius).lo).hi > 0.0)
         {
-            self.descend(
-                radius,
-                loss.saturates(),
-                self.terms.effort.pick([QUICK_ATTACK, QUICK_ATTACK, self.terms.effort.attack()]),
-            );
+            self.descend(radius, loss.saturates(), self.terms.effort.descent(loss.saturates()));
         }
         if self.certifies() && !self.is_linear() && open(self) {
             self.certify(radius, Depth::Backward);

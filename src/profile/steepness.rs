@@ -13,6 +13,7 @@ use super::effort::QUICK_ATTACK;
 use super::probe::Probe;
 use super::refine::{LINEAR_TOLERANCE, next_radius};
 use super::{Case, Keep, Profile, Side, Survey};
+use crate::bracket::Lower;
 use crate::certify::Depth;
 use crate::error::Result;
 use crate::numerics::curve::LossCurve;
@@ -27,6 +28,16 @@ use crate::threat::MAX_RADIUS;
 struct Rise<'t> {
     tracer: &'t Tracer<'t>,
     base: Option<Interval>,
+}
+
+/// The point to which the loss is known to rise most steeply.
+pub(crate) struct Steepest {
+    pub slope: Lower,
+    /// The example that it rises from, by its place in the sample.
+    pub example: usize,
+    pub label: usize,
+    pub distance: f64,
+    pub point: Vec<f32>,
 }
 
 /// What the earlier batches have shown.
@@ -49,8 +60,8 @@ impl Rise<'_> {
 }
 
 impl Survey<'_> {
-    /// Brackets λ⁺. The points of the steepest witnesses are kept.
-    pub fn bound_steepness(&mut self, loss: &dyn MarginLoss) -> Result<()> {
+    /// Brackets λ⁺, and returns the witness of its lower end.
+    pub fn bound_steepness(&mut self, loss: &dyn MarginLoss) -> Result<Steepest> {
         if !loss.saturates() {
             self.add_other_labels()?;
         }
@@ -77,7 +88,9 @@ impl Survey<'_> {
             (steepest_witness(&curve).0.0, steepest_possible(&curve).0)
         });
         let known: Vec<_> = known.collect();
-        let mut steepest = known.iter().map(|known| known.0).fold(0.0, f64::max);
+        let slopes = known.iter().map(|known| known.0).enumerate();
+        let (mut best, mut steepest) =
+            slopes.fold((0, 0.0), |best, new| if new.1 > best.1 { new } else { best });
         // The cases that may be steepest go first, and among equals those near the boundary.
         let mut order: Vec<_> =
             (0..known.len()).filter(|&i| known[i].1 > steepest * (1.0 + tolerance)).collect();
@@ -108,7 +121,7 @@ impl Survey<'_> {
                 if !case.probed.is_empty() {
                     let slope = shown(i, case);
                     if slope >= steepest {
-                        steepest = slope
+                        (best, steepest) = (i, slope);
                     } else {
                         case.witnesses = Vec::new()
                     }
@@ -118,7 +131,15 @@ impl Survey<'_> {
             }
         }
         self.terms.keep = before;
-        Ok(())
+
+        let case = &self.cases[best];
+        let curve = rise(best, case).curve(&case.profile);
+        let (slope, place) = steepest_witness(&curve);
+        let (example, attained) =
+            (case.example, curve.below.get(place).copied().unwrap_or_default());
+        let label = if best < n && attained.branch != 0 { case.rival } else { case.profile.label };
+        let point = self.point_of(case, attained.distance, loss)?;
+        Ok(Steepest { slope, example, label, distance: attained.distance, point })
     }
 }
 
@@ -148,6 +169,8 @@ impl Probe<'_, '_> {
                 allowed *= 1.0 + goal.tolerance * if hopeless { 1.0 } else { 0.3 };
                 continue;
             }
+            // A ball so small that rounding decides its ratio would show nothing.
+            let radius = radius.max(1e-4 / allowed).min(last);
             self.flatten_network(rise, radius * 1.001, allowed, goal.steepest);
             last = radius;
         }
@@ -176,7 +199,7 @@ impl Probe<'_, '_> {
         if self.certifies()
             && rise.base.is_none()
             && steeper(self)
-            && last_steeper(&edge, allowed) < 0.5 * radius
+            && last_steeper(&edge, allowed) < 0.9 * radius
         {
             self.bound_slope(radius);
         }

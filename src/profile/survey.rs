@@ -10,7 +10,7 @@ use crate::attack::{Standing, Witness};
 use crate::bracket::Upper;
 use crate::certify::AffineModel;
 use crate::data::Sample;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::margin::{Score, nearest_rival};
 use crate::model::Model;
 use crate::numerics::loss::MarginLoss;
@@ -103,13 +103,13 @@ impl Case {
         }
     }
 
-    /// The kept point at this distance that has the largest loss.
-    pub fn point_at(&self, distance: f64, loss: &dyn MarginLoss) -> Option<&[f32]> {
-        let there = self
-            .witnesses
-            .iter()
-            .filter(|w| w.distance() == distance && (w.is_error() || !loss.counts_errors()));
-        there.min_by(|a, b| a.score().total_cmp(&b.score())).map(Witness::point)
+    /// The nearest radii examined below and above `radius`, or else 0 and ∞.
+    pub(super) fn neighbours(&self, radius: f64) -> (f64, f64) {
+        let probed = || self.probed.iter().copied();
+        (
+            probed().filter(|&r| r < radius).fold(0.0, f64::max),
+            probed().filter(|&r| r > radius).fold(f64::INFINITY, f64::min),
+        )
     }
 
     /// The error that is closest to the example, if its point was kept.
@@ -157,13 +157,19 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// The case and the label that a branch of an example's curve stands for.
-    pub fn behind(&self, example: usize, branch: u32, loss: &dyn MarginLoss) -> (&Case, usize) {
-        if branch != 0 && loss.saturates() {
-            return (&self.cases[example], self.cases[example].rival);
+    /// The point with the largest loss that a case has kept at this distance.
+    pub fn point_of(&self, case: &Case, distance: f64, loss: &dyn MarginLoss) -> Result<Vec<f32>> {
+        let there = case
+            .witnesses
+            .iter()
+            .filter(|w| w.distance() == distance && (w.is_error() || !loss.counts_errors()));
+        match there.min_by(|a, b| a.score().total_cmp(&b.score())) {
+            _ if distance == 0.0 => Ok(self.terms.sample.example(case.example)),
+            Some(witness) => Ok(witness.point().into()),
+            None => {
+                Err(Error::Internal(format!("a witness of row {} was not kept", case.profile.row)))
+            }
         }
-        let case = &self.cases[self.index(example, branch)];
-        (case, case.profile.label)
     }
 
     /// Adds a case for each example and each other label. An unbounded loss needs them where labels

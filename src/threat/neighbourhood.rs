@@ -312,9 +312,9 @@ impl<'a> Neighbourhood<'a> {
             self.norm.project(step, radius);
             Norm::L2.over([&self.centre, step], |[x, d]| x + d) - limit
         };
-        // At ν = ‖a‖/R the free minimiser is on the sphere, and a larger ν is never needed.
-        let largest = (Norm::L2.of(a) / limit).max(TINY);
-        let (mut outside, mut inside) = (largest * 1e-9, largest);
+        // At ν = ‖a‖/R the minimiser without the radius is on the sphere, which sets the scale.
+        let scale = (Norm::L2.of(a) / limit).max(TINY);
+        let (mut outside, mut inside) = (scale * 1e-9, scale * 1e9);
         for _ in 0..40 {
             let middle = (outside * inside).sqrt();
             if overshoot(middle) > 0.0 { outside = middle } else { inside = middle }

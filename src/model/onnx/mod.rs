@@ -137,6 +137,11 @@ fn supported_nodes(graph: &proto::Graph) -> Result<Vec<(&proto::Node, Rule)>> {
     for node in graph.nodes.iter().rev() {
         if node.outputs.iter().any(|output| needed.contains(output)) {
             needed.extend(&node.inputs);
+            scikit::check_svm(node).at(format_args!(
+                "{} node {:?}",
+                node.op_type,
+                name_of(node)
+            ))?;
             match rule(node) {
                 Some(rule) => nodes.push((node, rule)),
                 None => unsupported.entry(&node.op_type).or_default().insert(0, name_of(node)),

@@ -3,6 +3,7 @@
 use ndarray::Array2;
 
 use super::call::Call;
+use super::proto::Node;
 use super::value::{Kind, Value};
 use super::{Importer, Rule, layers, shapes};
 use crate::error::{Place, Result, refuse};
@@ -78,15 +79,22 @@ fn linear_classifier(importer: &mut Importer, call: &Call) -> Result<Value> {
     decide(importer, call, &scores)
 }
 
+/// Refuses the kinds of SVC that are not modelled. This comes before any other check, since the
+/// many nodes that carry out their voting would hide the cause.
+pub fn check_svm(node: &Node) -> Result<()> {
+    let call = Call { node, inputs: Vec::new(), opset: 1 };
+    match (call.text("kernel_type", "LINEAR").as_str(), class_names(&call).len()) {
+        _ if call.op() != "SVMClassifier" => Ok(()),
+        ("LINEAR", 2) => Ok(()),
+        ("LINEAR", classes) => refuse!(
+            "one-against-one voting among {classes} classes is not supported; use LinearSVC"
+        ),
+        (kernel, _) => refuse!("the {kernel} kernel is not supported, only LINEAR"),
+    }
+}
+
 fn svm_classifier(importer: &mut Importer, call: &Call) -> Result<Value> {
-    let (value, kernel, classes) =
-        (call.input(0)?, call.text("kernel_type", "LINEAR"), class_names(call).len());
-    if kernel != "LINEAR" {
-        refuse!("the {kernel} kernel is not supported, only LINEAR");
-    }
-    if classes != 2 {
-        refuse!("one-against-one voting among {classes} classes is not supported; use LinearSVC");
-    }
+    let value = call.input(0)?;
     let (vectors, rho) = (rows_for(value, floats(call, "support_vectors"))?, floats(call, "rho"));
     let (&[rho], 1..) = (&rho[..], vectors.nrows()) else {
         refuse!("it needs support vectors and one rho")
