@@ -227,9 +227,10 @@ fn dual(ball: &Ball, curves: &[LossCurve], found: &WorstCase) -> Dual {
             psi: psi(phi, clean),
         }
     };
+    let steepest = found.price.max(found.last_gain).min(1e300);
     let (steps, top) = (
         if curves.len() <= LARGE_SAMPLE { 32 } else { 8 },
-        4.0 * if found.price > 0.0 { found.price } else { 0.05 },
+        3.0 * if steepest > 0.0 { steepest } else { 0.05 },
     );
     let DualPoint { lambda, price, psi, .. } = point(found.price);
     Dual {

@@ -93,6 +93,14 @@ pub(crate) struct Enclosure {
     pub scale: f64,
 }
 
+impl Enclosure {
+    /// Whether the logits are known about as well as `f32` knows them.
+    fn is_sharp(&self) -> bool {
+        let widest = self.gaps.iter().map(|gap| gap.hi - gap.lo).fold(0.0, f64::max);
+        widest < 1e-6 * self.scale || self.scale < 1e-100
+    }
+}
+
 /// Proves bounds for one model, norm and domain, reusing its buffers.
 pub(crate) struct Certifier<'a> {
     ranges: Ranges<'a>,
@@ -125,14 +133,13 @@ impl<'a> Certifier<'a> {
     /// Encloses the model's output at a point with `f32` coordinates. `None` if it overflows.
     pub fn enclose(&mut self, point: &[f64], label: usize) -> Option<Enclosure> {
         let graph = self.ranges.graph;
-        let quick = self.propagate_point(point, graph.output()).map(|()| self.enclosure(label));
-        let is_sharp = |found: &Enclosure| {
-            Score::Margin.of(found.gaps.iter().copied()).radius() < 1e-7 * found.scale
-        };
-        let mut found = match quick {
-            Some(found) if is_sharp(&found) || found.scale < 1e-100 => found,
-            _ => self.enclose_by_relaxation(point, label).or(quick)?,
-        };
+        let mut found = self.propagate_point(point, graph.output()).map(|()| self.enclosure(label));
+        for depth in [Depth::Intervals, Depth::Backward] {
+            if !found.as_ref().is_some_and(Enclosure::is_sharp) {
+                found = self.enclose_by_relaxation(point, label, depth).or(found);
+            }
+        }
+        let mut found = found?;
         let margin = Score::Margin.of(found.gaps.iter().copied());
         if margin.lo <= 0.0 && margin.hi > 0.0 {
             let mut exact = exact::gaps(graph, point, label);
@@ -161,11 +168,16 @@ impl<'a> Certifier<'a> {
 
     /// In a deep network even the intervals around one point grow too wide, since they cannot see
     /// errors cancel. A relaxation of radius zero can.
-    fn enclose_by_relaxation(&mut self, point: &[f64], label: usize) -> Option<Enclosure> {
+    fn enclose_by_relaxation(
+        &mut self,
+        point: &[f64],
+        label: usize,
+        depth: Depth,
+    ) -> Option<Enclosure> {
         let single: Vec<_> = point.iter().map(|&x| x as f32).collect();
         let near = Neighbourhood::new(Norm::Linf, &Domain::None, &single);
         self.kept_radius = None;
-        let found = self.find_ranges(&near, 0.0, Depth::Backward);
+        let found = self.find_ranges(&near, 0.0, depth);
         self.kept_radius = None;
         found?;
         let output = self.ranges.graph.output();

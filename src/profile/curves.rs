@@ -139,17 +139,19 @@ impl Tracer<'_> {
             floors.chain(slopes).filter(|line| line.rate.is_finite()).collect();
         // Follow the highest line until it ends, another begins, or a flatter one overtakes it.
         // Every line is a bound on its own, so the places of the changes need no care.
-        let (mut at, mut successor) = (0.0, None);
+        let (mut at, mut successor, curved) = (0.0, None, !self.loss.is_piecewise_linear());
         while at < reach {
             let valid = || lines.iter().copied().filter(|line| line.from <= at && at < line.to);
             let height = |line: &Line| line.start - line.rate * at;
             let highest = || valid().max_by(|a, b| height(a).total_cmp(&height(b)));
-            // A loss that is not straight is bounded closely only on short stretches.
-            let cuts = |line: &Line| {
-                [line.from, if self.loss.is_piecewise_linear() { 0.0 } else { line.to }]
-            };
-            let next_cut =
-                lines.iter().flat_map(cuts).filter(|&cut| cut > at).fold(reach, f64::min);
+            // A loss that is not straight is bounded closely only at the ends of a stretch, so
+            // those go wherever the profile was examined.
+            let examined = lines
+                .iter()
+                .map(|line| line.to)
+                .chain(profile.reached.iter().map(|point| point.distance));
+            let cuts = lines.iter().map(|line| line.from).chain(examined.filter(|_| curved));
+            let next_cut = cuts.filter(|&cut| cut > at).fold(reach, f64::min);
             let Some(line) = successor.take().or_else(highest) else {
                 return curve.above.push(flat(
                     at,
