@@ -1,5 +1,6 @@
 //! From a model, data and settings to a report.
 
+mod bound_entries;
 mod distance;
 mod generalization;
 mod pointwise;

@@ -1,7 +1,7 @@
 //! Certificates: proven lower bounds on the margin near an example.
 //!
-//! [`ranges`] gives every unit an interval, [`relax`] replaces each nonlinear unit by two lines,
-//! and [`backward`] substitutes those lines back to the input. This file decides which units are
+//! `ranges` gives every unit an interval, `relax` replaces each nonlinear unit by two lines,
+//! and `backward` substitutes those lines back to the input. This file decides which units are
 //! worth a backward pass of their own. `docs/soundness.md` has the argument about rounding.
 
 mod affine;
@@ -9,21 +9,22 @@ mod backward;
 mod exact;
 mod floor;
 mod planes;
+mod point;
 mod quotients;
 mod ranges;
 mod relax;
+mod roles;
 
 pub(crate) use affine::AffineModel;
 pub use floor::Floor;
 pub(crate) use planes::{Plane, Planes};
 
-use crate::margin::{Gaps, Score};
 use crate::model::graph::{Graph, NodeId, Op};
-use crate::model::linear::Form;
 use crate::rounding::{Interval, up};
-use crate::threat::{Domain, Neighbourhood, Norm};
+use crate::threat::{Neighbourhood, Norm};
 use backward::{Backward, Seed, better};
 use ranges::Ranges;
+use roles::{Role, first_dense_layer, roles};
 
 /// How the ranges of hidden units are found.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,73 +33,6 @@ pub(crate) enum Depth {
     Intervals,
     /// By intervals, then by a backward pass for each unit that is still nonlinear.
     Backward,
-}
-
-/// What a node's place in the graph means for its ranges.
-#[derive(Clone, Default)]
-struct Role {
-    /// Each unit depends on one feature.
-    pointwise: bool,
-    /// Intervals are exact over a box of inputs.
-    exact: bool,
-    /// Each unit depends on all the features, so many can share a backward pass without waste.
-    global: bool,
-    /// For an affine map of the input: the dual norm of each row.
-    row_norms: Vec<f64>,
-}
-
-fn roles(graph: &Graph, norm: Norm) -> Vec<Role> {
-    let mut roles: Vec<Role> = Vec::new();
-    for node in &graph.nodes {
-        let global = node.op.inputs().iter().any(|&input| roles[input].global);
-        roles.push(match &node.op {
-            Op::Input => Role { pointwise: true, exact: true, ..Role::default() },
-            Op::Activation(input, _) => {
-                Role { exact: roles[*input].exact, global, ..Role::default() }
-            }
-            Op::Max(..) => Role { global, ..Role::default() },
-            Op::Affine(affine) => {
-                let (input, map) = &affine.terms[0];
-                let exact = affine.terms.len() == 1 && roles[*input].pointwise;
-                let direct = exact && *input == Graph::INPUT && norm != Norm::Linf;
-                Role {
-                    pointwise: exact && map.fan_in() <= 1,
-                    exact,
-                    global: global || matches!(&map.form, Form::Patches(p) if p.runs.len() == 1),
-                    row_norms: if direct { map.row_norms(norm.dual()) } else { Vec::new() },
-                }
-            }
-        });
-    }
-    roles
-}
-
-/// The activation after a dense first layer, if every path passes through it. The step from there
-/// to the input is the costliest of a backward pass, and many units are settled without it.
-fn first_dense_layer(graph: &Graph, roles: &[Role]) -> Option<NodeId> {
-    let first = graph.nodes.iter().position(|node| matches!(node.op, Op::Activation(..)))?;
-    let mut later_inputs = graph.nodes[first + 1..].iter().flat_map(|node| node.op.inputs());
-    let piecewise =
-        matches!(graph.nodes[first].op, Op::Activation(_, f) if f.is_linear_on(1.0.into()));
-    (piecewise && roles[first].global && later_inputs.all(|input| input >= first)).then_some(first)
-}
-
-/// The logits at one point, enclosed.
-pub(crate) struct Enclosure {
-    /// Holds v_label − v_class for each wrong class.
-    pub gaps: Gaps,
-    /// Holds each logit.
-    pub logits: Vec<Interval>,
-    /// About the largest sum of absolute terms in the last linear layers.
-    pub scale: f64,
-}
-
-impl Enclosure {
-    /// Whether the logits are known about as well as `f32` knows them.
-    fn is_sharp(&self) -> bool {
-        let widest = self.gaps.iter().map(|gap| gap.hi - gap.lo).fold(0.0, f64::max);
-        widest < 1e-6 * self.scale || self.scale < 1e-100
-    }
 }
 
 /// Proves bounds for one model, norm and domain, reusing its buffers.
@@ -128,64 +62,6 @@ impl<'a> Certifier<'a> {
             at_centre: vec![Vec::new(); graph.nodes.len()],
             kept_radius: None,
         }
-    }
-
-    /// Encloses the model's output at a point with `f32` coordinates. `None` if it overflows.
-    pub fn enclose(&mut self, point: &[f64], label: usize) -> Option<Enclosure> {
-        let graph = self.ranges.graph;
-        let mut found = self.propagate_point(point, graph.output()).map(|()| self.enclosure(label));
-        for depth in [Depth::Intervals, Depth::Backward] {
-            if !found.as_ref().is_some_and(Enclosure::is_sharp) {
-                found = self.enclose_by_relaxation(point, label, depth).or(found);
-            }
-        }
-        let mut found = found?;
-        let margin = Score::Margin.of(found.gaps.iter().copied());
-        if margin.lo <= 0.0 && margin.hi > 0.0 {
-            let mut exact = exact::gaps(graph, point, label);
-            exact.remove(label);
-            found.gaps.iter_mut().zip(exact).for_each(|(gap, exact)| narrow(gap, exact));
-        }
-        Some(found)
-    }
-
-    fn propagate_point(&mut self, point: &[f64], last: NodeId) -> Option<()> {
-        self.kept_radius = None;
-        self.ranges.start(point.iter().map(|&x| x.into()))?;
-        (1..=last).try_for_each(|id| self.ranges.propagate(id))
-    }
-
-    fn enclosure(&self, label: usize) -> Enclosure {
-        let graph = self.ranges.graph;
-        let logits = self.ranges.of(graph.output()).to_vec();
-        let gaps = rivals(graph, label).map(|class| logits[label] - logits[class]).collect();
-        let affine = |id: &NodeId| matches!(graph.nodes[*id].op, Op::Affine(_));
-        let last = (0..graph.nodes.len()).rev().skip_while(|id| !affine(id)).take_while(affine);
-        let scales = last.flat_map(|id| &self.ranges.nodes[id].scales);
-        let sizes = scales.copied().chain(logits.iter().map(|logit| logit.magnitude()));
-        Enclosure { gaps, scale: sizes.fold(0.0, f64::max), logits }
-    }
-
-    /// In a deep network even the intervals around one point grow too wide, since they cannot see
-    /// errors cancel. A relaxation of radius zero can.
-    fn enclose_by_relaxation(
-        &mut self,
-        point: &[f64],
-        label: usize,
-        depth: Depth,
-    ) -> Option<Enclosure> {
-        let single: Vec<_> = point.iter().map(|&x| x as f32).collect();
-        let near = Neighbourhood::new(Norm::Linf, &Domain::None, &single);
-        self.kept_radius = None;
-        let found = self.find_ranges(&near, 0.0, depth);
-        self.kept_radius = None;
-        found?;
-        let output = self.ranges.graph.output();
-        for sign in [1.0, -1.0] {
-            let sides: Vec<_> = (0..self.ranges.graph.classes()).map(|unit| (unit, sign)).collect();
-            self.tighten((output, Graph::INPUT), &sides, &near, 0.0);
-        }
-        Some(self.enclosure(label))
     }
 
     /// Planes below the margins within `radius`. `None` if a range overflows.

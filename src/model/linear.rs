@@ -115,6 +115,7 @@ impl Patches {
 
 /// How a linear map is stored.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant)] // a model has one for each layer
 pub(crate) enum Form {
     Patches(Patches),
     /// For each output, its inputs and their weights. No input occurs twice in one list.

@@ -3,10 +3,12 @@
 mod domain;
 mod neighbourhood;
 mod norm;
+mod steepest;
 
 pub use domain::Domain;
-pub use neighbourhood::{Descent, Neighbourhood};
+pub use neighbourhood::Neighbourhood;
 pub use norm::Norm;
+pub use steepest::Descent;
 
 use crate::error::{Result, refuse};
 

@@ -6,6 +6,7 @@ mod layers;
 mod proto;
 mod scikit;
 mod shapes;
+mod spatial;
 mod value;
 mod windows;
 
@@ -47,10 +48,10 @@ fn rule(node: &proto::Node) -> Option<Rule> {
         "Relu" | "LeakyRelu" | "Elu" | "Sigmoid" | "Tanh" => layers::activation,
         "Softmax" | "LogSoftmax" | "ArgMax" => layers::decide,
         "Log" => layers::present,
-        "Conv" => windows::conv,
-        "MaxPool" | "AveragePool" | "GlobalMaxPool" | "GlobalAveragePool" => windows::pool,
-        "ReduceMean" => windows::reduce_mean,
-        "Pad" => windows::pad,
+        "Conv" => spatial::conv,
+        "MaxPool" | "AveragePool" | "GlobalMaxPool" | "GlobalAveragePool" => spatial::pool,
+        "ReduceMean" => spatial::reduce_mean,
+        "Pad" => spatial::pad,
         "Identity" => shapes::identity,
         "Cast" => shapes::cast,
         "Constant" => shapes::constant,
