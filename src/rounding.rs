@@ -1,7 +1,7 @@
 //! Directed rounding: floating-point results that are known to lie below or above the real one.
 //!
 //! The operations in [`down`] and [`up`] recover their own rounding error and step to the next
-//! float only when there was one, so exact arithmetic stays exact. Long sums use [`gamma`] instead.
+//! float only when there was one, so exact arithmetic stays exact. Long sums use `gamma` instead.
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 

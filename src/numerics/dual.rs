@@ -81,7 +81,7 @@ fn means(curves: &[LossCurve], term: impl Fn(&LossCurve) -> [f64; 2] + Sync) -> 
 }
 
 impl Ball {
-    /// The cost of a move, to within [`rounding`](Self::rounding).
+    /// The cost of a move in units of εᵖ, rounded to nearest.
     #[inline]
     pub fn cost(&self, distance: f64, branch: u32) -> f64 {
         let power = |length: f64| match length / self.radius {
