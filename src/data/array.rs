@@ -105,6 +105,8 @@ pub(super) fn read_words<T, const N: usize>(
     decode: impl Fn([u8; N]) -> T,
 ) -> Result<Vec<T>> {
     let (mut words, mut block) = (Vec::new(), vec![[0; N]; 1 << 14]);
+    // Pages that are never written cost nothing, and if this fails the vector grows as usual.
+    words.try_reserve_exact(count).ok();
     while words.len() < count {
         let block = &mut block[..(count - words.len()).min(1 << 14)];
         let read = reader.read_exact(block.as_flattened_mut());

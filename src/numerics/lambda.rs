@@ -107,7 +107,10 @@ pub fn lambda_minus(curves: &[LossCurve], lambda_plus: Bracket, eps: f64) -> Bra
             );
         }
         let top = known.upper.0.min(4.0 * lambda_plus.lower.0.max(lambda));
-        if known.width() <= tolerance * top {
+        let settled = |(from, to): (f64, f64)| {
+            (from - known.lower.0).max(known.upper.0 - to) <= tolerance * top
+        };
+        if known.width() <= tolerance * top || band.is_some_and(settled) {
             break;
         }
         lambda = 0.5
