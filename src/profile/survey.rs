@@ -10,11 +10,14 @@ use crate::attack::{Standing, Witness};
 use crate::bracket::Upper;
 use crate::certify::AffineModel;
 use crate::data::Sample;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
 use crate::margin::{Score, nearest_rival};
 use crate::model::Model;
 use crate::numerics::loss::MarginLoss;
 use crate::threat::{Domain, Norm};
+
+/// The most pairs of an example and a label that get a profile.
+const MAX_CASES: usize = 1 << 25;
 
 /// The most gaps that are kept for each example, to spare evaluating it again.
 const KEPT_GAPS: usize = 16;
@@ -178,6 +181,12 @@ impl<'a> Survey<'a> {
         let (n, classes) = (self.n(), self.terms.model.classes());
         if self.cases.len() > n {
             return Ok(());
+        }
+        if n * classes > MAX_CASES {
+            refuse!(
+                "an unbounded loss with changes of label needs a profile for each of {n} examples and \
+                 {classes} classes, and the limit is {MAX_CASES}; use --sample"
+            );
         }
         self.cases.reserve_exact(n * (classes - 1));
         for example in 0..n {

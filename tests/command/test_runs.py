@@ -41,6 +41,41 @@ def test_witnesses_replay_and_sides_and_efforts_agree(norm, eps):
     assert lower["attacked"] >= both["pointwise"][0]["attacked"] > upper["attacked"]
 
 
+@pytest.mark.parametrize("loss", ["zero-one", "hinge"])
+@pytest.mark.parametrize("kind", ["network", "linear"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--eps 1 --side lower",
+        "--eps 1 --side upper",
+        "--eps 0",
+        "--eps 1e-30,1e30",
+        "--eps 1 --sample 1",
+    ]
+    + [
+        "--eps 1 --order inf,1.0001,500",
+        "--eps 0,1 --label-cost 0",
+        "--eps 1 --gamma 0.3 --domain 0,16",
+    ],
+)
+def test_corner_cases_give_ordered_brackets_and_a_page(kind, loss, options):
+    x, y = digits()
+    weights = x[y == 0].mean(0) - x[y != 0].mean(0)
+    model = MODEL if kind == "network" else linear(weights.reshape(1, -1) / 100, [-3])
+    data = save(x[:30], y[:30] if kind == "network" else y[:30] == 0)
+    report = run(
+        "report", model, data, "--norm", 2, "--loss", loss, *options.split(), "--html", "a.html"
+    )
+    for bracket in [entry["empirical"] for entry in report["pointwise"] + report["wasserstein"]]:
+        assert bracket["lower"] >= 0 and (
+            bracket["upper"] is None or bracket["lower"] <= bracket["upper"]
+        )
+    for bound in report["bounds"]:
+        if bound["guarantee"] and bound["measured"] and bound["value"] is not None:
+            assert bound["measured"]["lower"] <= bound["value"]
+    assert "NaN" not in Path("a.html").read_text()
+
+
 def test_candidates_pass_through_the_referee():
     model, data = linear([[1.0]], [0]), save(np.float32([[0.25]] * 5), [1] * 5)
     # An error, a point that is correct, an error that is too far, one too far by rounding, NaN.
