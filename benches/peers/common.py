@@ -39,6 +39,7 @@ class Bench:
     def run(self, *arguments: object) -> tuple[Any, float]:
         """The command's JSON, and the median wall time of three whole processes."""
         command = [str(self.riskbound), *map(str, arguments), "--json", "-"]
+        time.sleep(1)  # the peers' worker threads spin for a while after their last call
         runs = [
             timed(lambda: subprocess.run(command, check=True, capture_output=True).stdout)
             for _ in range(3)

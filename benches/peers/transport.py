@@ -14,13 +14,18 @@ def earth_mover(a: NDArray[np.float64], b: NDArray[np.float64]) -> float:
     return float(ot.emd2([], [], ot.dist(a, b, metric="euclidean"), numItermax=10**9))
 
 
+def scaled(pixels: NDArray[np.uint8]) -> NDArray[np.float64]:
+    """Pixels in [0, 1], rounded to float32 as riskbound reads them."""
+    return (pixels.astype(np.float32) / np.float32(255)).astype(np.float64)
+
+
 def distance(bench: Bench) -> None:
     header("points in each set", "W₁", "difference", "POT", "riskbound", "ratio")
     pixels = bench.pixels("train").reshape(-1, 784)
     for n in (1000, 4000, 10000):
         a, b = pixels[:n], pixels[n : 2 * n]
         trials = [
-            timed(partial(earth_mover, a / 255, b / 255)) for _ in range(3 if n < 5000 else 1)
+            timed(partial(earth_mover, scaled(a), scaled(b))) for _ in range(3 if n < 5000 else 1)
         ]
         theirs, peer = sorted(trials, key=lambda trial: trial[1])[len(trials) // 2]
         with tempfile.TemporaryDirectory() as folder:

@@ -148,7 +148,7 @@ impl Probe<'_, '_> {
     /// than its own witnesses, or until certificates fail.
     fn flatten(&mut self, rise: Rise, goal: Goal) {
         let (mut allowed, mut last) = (goal.allowed, f64::INFINITY);
-        for _ in 0..if self.is_linear() { 60 } else { 40 } {
+        for _ in 0..60 {
             let curve = rise.curve(self.profile());
             allowed = allowed.max(steepest_witness(&curve).0.0.max(1e-9) * (1.0 + goal.tolerance));
             if steepest_possible(&curve).0 <= allowed {
@@ -164,9 +164,10 @@ impl Probe<'_, '_> {
                 break;
             }
             if radius > 0.9 * last {
-                let hopeless =
-                    self.profile().margin(last).lo < -10.0 * self.profile().clean.magnitude();
-                allowed *= 1.0 + goal.tolerance * if hopeless { 1.0 } else { 0.3 };
+                // Far from the radius that can be certified, larger steps spare costly failures.
+                let scale = 1.0 / rise.tracer.loss.lipschitz().unwrap_or(1.0);
+                let hopeless = self.profile().margin(last).lo < -10.0 * scale;
+                allowed *= 1.0 + goal.tolerance * if hopeless { 0.6 } else { 0.2 };
                 continue;
             }
             // A ball so small that rounding decides its ratio would show nothing.
