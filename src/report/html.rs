@@ -118,11 +118,13 @@ impl Report {
             let both = |value: &dyn Fn(&BoundEntry) -> Option<Magnitude>| {
                 [printed, sure].map(|entry| value(entry).and_then(point))
             };
+            // A bound on another loss has another limit than the line that is drawn.
+            let name = match printed.numbers.maximum {
+                limit if limit == first.numbers.maximum => printed.title.clone(),
+                limit => format!("{} (vacuous at {})", printed.title, short(limit.0)),
+            };
             let [a, b] = both(&|entry| entry.numbers.log10_value);
-            rungs.push(Rung {
-                name: printed.title.clone(),
-                marks: vec![a, b, printed.measured.and_then(range)],
-            });
+            rungs.push(Rung { name, marks: vec![a, b, printed.measured.and_then(range)] });
             for (key, name) in TERMS.iter().filter(|_| printed.is_corollary()) {
                 let marks = both(&|entry| entry.numbers.log10_terms.get(*key).copied()).into();
                 rungs.push(Rung {

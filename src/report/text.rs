@@ -64,6 +64,9 @@ pub(super) fn short(value: f64) -> String {
 fn percent(bracket: Bracket) -> String {
     let (lower, upper) =
         ((bracket.lower.0 * 1e4 + 1e-9).floor(), (bracket.upper.0 * 1e4 - 1e-9).ceil());
+    if lower == upper {
+        return format!("{}%", lower / 100.0);
+    }
     format!("between {}% and {}%", lower / 100.0, upper.abs() / 100.0)
 }
 
