@@ -126,11 +126,6 @@ impl Model {
         self.head.as_deref()
     }
 
-    /// Whether the model has one logit, whose sign chooses between two classes.
-    pub fn has_one_logit(&self) -> bool {
-        self.one_logit
-    }
-
     /// Whether the logits are affine in the input.
     pub fn is_linear(&self) -> bool {
         self.graph.is_linear()

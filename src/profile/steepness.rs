@@ -72,22 +72,19 @@ impl Survey<'_> {
             tracer: &tracer,
             base: (i >= n).then(|| clean[case.example]),
         };
-        let shown =
-            |i: usize, case: &Case| steepest_witness(&rise(i, case).curve(&case.profile)).0.0;
+        // The steepest rise that a case shows, and the steepest that it may have.
+        let steepness = |i: usize, case: &Case| {
+            let curve = rise(i, case).curve(&case.profile);
+            (steepest_witness(&curve).0.0, steepest_possible(&curve).0)
+        };
         let tolerance = if self.affine.is_some() {
             LINEAR_TOLERANCE
         } else {
             self.terms.effort.pick([0.6, 0.25, 0.1])
         };
 
-        let possible =
-            |i: usize, case: &Case| steepest_possible(&rise(i, case).curve(&case.profile)).0;
-
-        let known = self.cases.par_iter().enumerate().map(|(i, case)| {
-            let curve = rise(i, case).curve(&case.profile);
-            (steepest_witness(&curve).0.0, steepest_possible(&curve).0)
-        });
-        let known: Vec<_> = known.collect();
+        let known: Vec<_> =
+            self.cases.par_iter().enumerate().map(|(i, case)| steepness(i, case)).collect();
         let slopes = known.iter().map(|known| known.0).enumerate();
         let (mut best, mut steepest) =
             slopes.fold((0, 0.0), |best, new| if new.1 > best.1 { new } else { best });
@@ -119,14 +116,14 @@ impl Survey<'_> {
             for &i in &order[batch.clone()] {
                 let case = &mut self.cases[i];
                 if !case.probed.is_empty() {
-                    let slope = shown(i, case);
+                    let (slope, possible) = steepness(i, case);
                     if slope >= steepest {
                         (best, steepest) = (i, slope);
                     } else {
                         case.witnesses = Vec::new()
                     }
                     // The upper end is a maximum too, so no later example needs to beat this one.
-                    conceded = conceded.max(possible(i, case).min(steepest.max(1e-9) * leeway));
+                    conceded = conceded.max(possible.min(steepest.max(1e-9) * leeway));
                 }
             }
         }
