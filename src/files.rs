@@ -41,7 +41,7 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
 }
 
 /// Writes a temporary file beside `path` and renames it into place once it is complete.
-pub(crate) fn write_atomically(
+pub fn write_atomically(
     path: &Path,
     fill: impl FnOnce(&mut BufWriter<&std::fs::File>) -> io::Result<()>,
 ) -> Result<()> {
