@@ -24,21 +24,26 @@ pub fn ln_cover_of_ball(dimension: f64, ratio: Magnitude) -> f64 {
 /// assert!(entropy_integral(|r| r.powi(-2), 1.0).is_infinite());
 /// ```
 pub fn entropy_integral(ln_cover: impl Fn(f64) -> f64, radius: f64) -> f64 {
-    const STEPS_PER_OCTAVE: i32 = 256;
     const OCTAVES: i32 = 60;
     if radius == 0.0 {
         return 0.0;
     }
-    let at = |step: i32| radius * libm::exp2(-f64::from(step) / f64::from(STEPS_PER_OCTAVE));
-    let strips = (0..OCTAVES * STEPS_PER_OCTAVE)
-        .map(|step| (at(step) - at(step + 1)) * ln_cover(at(step + 1)).sqrt());
-    let smallest = at(OCTAVES * STEPS_PER_OCTAVE);
+    // Each octave is half as long as the last, so the later ones can do with fewer strips.
+    let ends = (0..OCTAVES).flat_map(|octave| {
+        let steps = (256 >> (3 * (octave / 8))).max(1);
+        (0..steps).map(move |step| f64::from(octave) + f64::from(step + 1) / f64::from(steps))
+    });
+    let (mut smallest, mut strips) = (radius, 0.0);
+    for left in ends.map(|depth| radius * libm::exp2(-depth)) {
+        strips += (smallest - left) * ln_cover(left).sqrt();
+        smallest = left;
+    }
     let power = (ln_cover(smallest / 2.0) / ln_cover(smallest)).log2().max(0.0);
     let tail = if power < 1.99 {
         smallest * ln_cover(smallest).sqrt() / (1.0 - power / 2.0)
     } else {
         f64::INFINITY
     };
-    let total = 2.0 * (strips.sum::<f64>() + tail) * (1.0 + 1e-9);
+    let total = 2.0 * (strips + tail) * (1.0 + 1e-9);
     if total.is_nan() { f64::INFINITY } else { total }
 }

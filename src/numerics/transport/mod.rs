@@ -18,7 +18,7 @@ pub const MAX_PAIRS: usize = 400_000_000;
 /// The largest relative duality gap, in the distance, of a result that is returned.
 pub const TOLERANCE: f64 = 1e-9;
 
-/// Less mass than this is taken for rounding in the weights, and does not count toward W_∞.
+/// Less mass than this is taken for rounding in the weights, and does not count toward a distance.
 const NEGLIGIBLE_MASS: f64 = 1e-13;
 
 /// A distribution on finitely many points.
