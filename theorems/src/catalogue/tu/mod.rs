@@ -1,0 +1,26 @@
+//! Tu, Zhang and Tao, "Theoretical Analysis of Adversarial Learning: A Minimax Approach" (2019).
+
+entries! {
+    metric,
+    lemma_1,
+    lemma_2,
+    lemmas_on_models,
+    inequality_1,
+    proposition_1,
+    proposition_1_at_zero,
+    lemma_3,
+    lemma_4,
+    remark_1,
+    lemma_5,
+    lemma_6,
+    remark_2,
+    theorem_1,
+    remark_3,
+    remark_4,
+    remark_5,
+    corollary_1,
+    corollary_1_lambda,
+    corollary_2,
+    corollary_2_lambda,
+    remark_6,
+}
