@@ -36,6 +36,7 @@ pub mod profile;
 pub mod report;
 pub mod rounding;
 pub mod threat;
+pub mod train;
 
 pub use analysis::{Analysis, Settings};
 pub use bracket::{Bracket, Lower, Upper};

@@ -37,6 +37,8 @@ pub enum Command {
     Bound(Analyse),
     /// The exact Wasserstein distance between two data sets
     Distance(Distance),
+    /// Train a classifier, plain or robust, and write it as ONNX
+    Train(Box<crate::train::Train>),
     /// A model's layers, shapes and norms, as they were understood
     Inspect {
         #[command(flatten)]
@@ -47,7 +49,7 @@ pub enum Command {
 }
 
 /// A decimal number, or a fraction such as 8/255.
-fn number(text: &str) -> Result<f64, String> {
+pub fn number(text: &str) -> Result<f64, String> {
     let (above, below) = text.split_once('/').unwrap_or((text, "1"));
     match (above.trim().parse::<f64>(), below.trim().parse::<f64>()) {
         (Ok(above), Ok(below)) if !(above / below).is_nan() => Ok(above / below + 0.0),
@@ -61,7 +63,7 @@ pub enum DomainChoice {
     File(PathBuf),
 }
 
-fn domain(text: &str) -> Result<DomainChoice, String> {
+pub fn domain(text: &str) -> Result<DomainChoice, String> {
     let range =
         text.split_once(',').and_then(|(lo, hi)| Some((number(lo).ok()?, number(hi).ok()?)));
     Ok(DomainChoice::Given(match (text.strip_prefix("ball:"), range) {

@@ -24,6 +24,7 @@ pub fn run(command: Command) -> Result<()> {
         Command::Risk(given) => analyse(&given, &Balls::default(), |analysis| analysis.risk()),
         Command::Bound(given) => analyse(&given, &Balls::default(), |analysis| analysis.bound()),
         Command::Distance(given) => measure_distance(&given),
+        Command::Train(given) => given.run(),
         Command::Inspect { model, outputs } => {
             let model = model.load()?;
             outputs.check(&[], model.sources(), &[])?;
@@ -45,7 +46,7 @@ impl ModelFile {
 }
 
 impl Reading {
-    fn read(
+    pub fn read(
         &self,
         path: &Path,
         labels: &Option<PathBuf>,

@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod progress;
+mod train;
 
 use std::process::ExitCode;
 

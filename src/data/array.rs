@@ -65,6 +65,19 @@ impl Array {
         all
     }
 
+    /// Some of the rows.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        fn pick<T: Copy>(entries: &[T], rows: &[usize], width: usize) -> Vec<T> {
+            rows.iter().flat_map(|row| &entries[row * width..][..width]).copied().collect()
+        }
+        let values = match &self.values {
+            Values::Bytes(entries) => Values::Bytes(pick(entries, rows, self.width())),
+            Values::Singles(entries) => Values::Singles(pick(entries, rows, self.width())),
+            Values::Doubles(entries) => Values::Doubles(pick(entries, rows, self.width())),
+        };
+        Self { shape: [&[rows.len()], self.row_shape()].concat(), values }
+    }
+
     /// Reorders the axes.
     pub fn permute(&mut self, axes: &[usize]) {
         with_entries!(&mut self.values, entries => {

@@ -76,6 +76,15 @@ impl Labels {
         &self.names[self.codes[row] as usize]
     }
 
+    /// The distinct labels: numbers by size, and then texts in alphabetical order.
+    pub fn distinct(&self) -> Vec<String> {
+        let number = |name: &str| name.parse().ok().filter(|v: &f64| v.is_finite());
+        let size = |name: &str| number(name).unwrap_or(f64::INFINITY);
+        let mut names = self.names.clone();
+        names.sort_by(|a, b| size(a).total_cmp(&size(b)).then_with(|| a.cmp(b)));
+        names
+    }
+
     /// The class of each example, and the rule that was used unless labels are class numbers.
     pub(super) fn classes(
         &self,

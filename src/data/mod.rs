@@ -153,6 +153,20 @@ impl Dataset {
         Ok(Self { array, scale, labels, sources: Vec::new() })
     }
 
+    /// Some of the rows, in the order given, as data of their own with the same scale.
+    pub fn select(&self, rows: &[usize]) -> Result<Self> {
+        self.check_rows(rows).at(self.place())?;
+        let labels = self.labels().map(|all| rows.iter().map(|&row| all.name(row)).collect());
+        Self::checked(self.array.select(rows), labels, Some(self.scale))
+    }
+
+    fn check_rows(&self, rows: &[usize]) -> Result<()> {
+        if rows.is_empty() || rows.iter().any(|&row| row >= self.rows()) {
+            refuse!("the chosen rows must be some of its {} rows", self.rows());
+        }
+        Ok(())
+    }
+
     /// The number of examples, which is at least one.
     pub fn rows(&self) -> usize {
         self.array.rows()
@@ -166,6 +180,16 @@ impl Dataset {
     /// The labels, if there are any.
     pub fn labels(&self) -> Option<&Labels> {
         self.labels.as_ref()
+    }
+
+    /// The labels, or how to give them.
+    pub(crate) fn required_labels(&self) -> Result<&Labels> {
+        let Some(labels) = self.labels() else {
+            refuse!(
+                "there are no labels; give a file with --labels, or name a CSV column with --label-column"
+            )
+        };
+        Ok(labels)
     }
 
     /// The files that the data was read from.
@@ -235,6 +259,11 @@ pub fn is_archive(path: &Path) -> bool {
 /// Reads a box with a range for each feature of `model`: an NPZ file with the arrays `lo` and
 /// `hi`, or any data file whose two rows are the lower and the upper ends.
 pub fn read_box(path: &Path, model: &Model) -> Result<Domain> {
+    read_box_of_shape(path, model.input_shape())
+}
+
+/// As [`read_box`], for examples of this shape.
+pub fn read_box_of_shape(path: &Path, shape: &[usize]) -> Result<Domain> {
     let read = || {
         let array = match open(path)? {
             (Format::Npz, _) => {
@@ -254,10 +283,10 @@ pub fn read_box(path: &Path, model: &Model) -> Result<Domain> {
                 array.rows()
             );
         }
-        let arrangement = Arrangement::between(array.row_shape(), model.input_shape())?;
+        let arrangement = Arrangement::between(array.row_shape(), shape)?;
         let [lo, hi] = [0, 1].map(|row| arrangement.row(&array, row, |end| end));
         let domain = Domain::FeatureBox { lo, hi };
-        domain.validate(model.features()).map(|()| domain)
+        domain.validate(shape.iter().product()).map(|()| domain)
     };
     read().in_file(path)
 }

@@ -125,14 +125,8 @@ impl<'a> Sample<'a> {
         class_names: Option<&[String]>,
         domain: &Domain,
     ) -> Result<Self> {
-        let Some(labels) = data.labels() else {
-            refuse!(
-                "there are no labels; give a file with --labels, or name a CSV column with --label-column"
-            )
-        };
-        if rows.is_empty() || rows.iter().any(|&row| row >= data.rows()) {
-            refuse!("the chosen rows must be some of its {} rows", data.rows());
-        }
+        let labels = data.required_labels()?;
+        data.check_rows(&rows)?;
         let arrangement = Arrangement::between(data.shape(), model.input_shape())?;
         let (classes, label_rule) = labels.classes(model.classes(), class_names)?;
         let scaled =

@@ -5,9 +5,11 @@ mod builder;
 mod evaluate;
 pub(crate) mod graph;
 pub(crate) mod linear;
+pub(crate) mod network;
 pub(crate) mod norms;
-mod onnx;
+pub(crate) mod onnx;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use activation::Activation;
@@ -37,6 +39,7 @@ pub struct Model {
     one_logit: bool,
     /// The mean and the standard deviation that were put in front of it.
     pub(crate) normalisation: Option<[Vec<f64>; 2]>,
+    metadata: BTreeMap<String, String>,
     sources: Vec<Source>,
 }
 
@@ -66,6 +69,7 @@ impl Model {
             head: None,
             one_logit,
             normalisation: None,
+            metadata: BTreeMap::new(),
             sources: Vec::new(),
         })
     }
@@ -129,6 +133,11 @@ impl Model {
     /// Whether the logits are affine in the input.
     pub fn is_linear(&self) -> bool {
         self.graph.is_linear()
+    }
+
+    /// An entry of the ONNX file's metadata.
+    pub fn metadata(&self, key: &str) -> Option<&str> {
+        self.metadata.get(key).map(String::as_str)
     }
 
     /// The files that the model was read from.

@@ -100,7 +100,8 @@ pub fn arithmetic(importer: &mut Importer, call: &Call) -> Result<Value> {
     Ok(result)
 }
 
-pub fn batch_normalization(importer: &mut Importer, call: &Call) -> Result<Value> {
+/// The factor and the shift that a batch normalisation applies to each channel.
+pub fn channel_rules(call: &Call) -> Result<Vec<(Interval, Interval)>> {
     if call.int("training_mode", 0) != 0 || call.node.outputs.len() > 1 {
         refuse!("it is in training mode; export the model in inference mode (`model.eval()`)");
     }
@@ -116,7 +117,12 @@ pub fn batch_normalization(importer: &mut Importer, call: &Call) -> Result<Value
         let factor = ONE * scale[c] / (ONE * variance[c] + call.float("epsilon", 1e-5)).sqrt();
         (factor, factor * -mean[c] + bias[c])
     });
-    let (rules, per_channel): (Vec<_>, _) = (rules.collect(), value.array.len() / channels.max(1));
+    Ok(rules.collect())
+}
+
+pub fn batch_normalization(importer: &mut Importer, call: &Call) -> Result<Value> {
+    let (rules, value) = (channel_rules(call)?, call.input(0)?);
+    let per_channel = value.array.len() / rules.len().max(1);
     importer.rescale(value, Some(call.op()), |i| rules[i / per_channel])
 }
 
@@ -127,14 +133,18 @@ pub fn dropout(_: &mut Importer, call: &Call) -> Result<Value> {
     call.input(0).cloned()
 }
 
-pub fn activation(importer: &mut Importer, call: &Call) -> Result<Value> {
-    let function = match call.op() {
+pub fn function_of(call: &Call) -> Activation {
+    match call.op() {
         "Relu" => Activation::Relu,
         "LeakyRelu" => Activation::LeakyRelu(call.float("alpha", 0.01)),
         "Elu" => Activation::Elu(call.float("alpha", 1.0)),
         "Sigmoid" => Activation::Sigmoid,
         _ => Activation::Tanh,
-    };
+    }
+}
+
+pub fn activation(importer: &mut Importer, call: &Call) -> Result<Value> {
+    let function = function_of(call);
     function.validate()?;
     let value = call.input(0)?;
     let op = Op::Activation(value.node()?, function);

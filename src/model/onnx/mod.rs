@@ -3,12 +3,14 @@
 mod call;
 mod importer;
 mod layers;
+mod lift;
 mod proto;
 mod scikit;
 mod shapes;
 mod spatial;
 mod value;
 mod windows;
+mod write;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
@@ -21,13 +23,18 @@ use crate::error::{Place, Result, refuse};
 use crate::files::Source;
 use call::Call;
 use importer::{Importer, in_stored_order};
+pub(crate) use lift::lift;
 use value::{Kind, Store, Value, kind_of};
+pub(crate) use write::Document;
 
 /// Before this opset, arithmetic broadcasts by other rules.
 const OLDEST_OPSET: i64 = 7;
 
 /// Protocol buffers end at 2 GiB. Larger weights are stored as external data.
 const MAX_FILE_BYTES: u64 = 1 << 31;
+
+/// The metadata entry that lists the label of each class, in JSON.
+const CLASSES_KEY: &str = "riskbound.classes";
 
 type Rule = fn(&mut Importer, &Call) -> Result<Value>;
 
@@ -73,14 +80,27 @@ fn rule(node: &proto::Node) -> Option<Rule> {
 }
 
 pub(super) fn load(path: &Path) -> Result<Model> {
-    let (graph, opset) = parse(path)?;
-    let nodes = supported_nodes(&graph)?;
-    let (input, batch, shape) = input_of(&graph)?;
-    let mut importer = Importer::new(
-        Store { model: path, opened: Vec::new(), texts: Vec::new() },
-        &shape[1..],
-        batch,
-    );
+    trace(&parse(path)?, Some(path), |_, _| Ok(()))
+}
+
+/// Lowers a model, which came from the file `path` if any, and shows each node's result to `watch`.
+fn trace(
+    document: &proto::Model,
+    path: Option<&Path>,
+    mut watch: impl FnMut(&Call, &Value) -> Result<()>,
+) -> Result<Model> {
+    let graph = document.graph()?;
+    let standard = document.opsets.iter().find(|opset| is_standard(&opset.domain));
+    let opset = standard.map_or(OLDEST_OPSET, |opset| opset.version);
+    if opset < OLDEST_OPSET {
+        refuse!("opset {opset} is too old; export the model at opset 9 or later");
+    }
+    let nodes = supported_nodes(graph)?;
+    let (input, batch, shape) = input_of(graph)?;
+    let mut importer = Importer::new(Store::new(path), &shape[1..], batch);
+    if let Some(names) = document.entry(CLASSES_KEY) {
+        importer.class_names = Some(serde_json::from_str(names).at(CLASSES_KEY)?);
+    }
     let mut values = HashMap::from([(input, Value::of_node(Graph::INPUT, &shape)?)]);
     let stored: HashMap<_, _> = graph.initializers.iter().map(|t| (t.name.as_str(), t)).collect();
     for (node, rule) in nodes {
@@ -95,19 +115,23 @@ pub(super) fn load(path: &Path) -> Result<Model> {
             };
         let place = format!("{} node {:?}", node.op_type, name_of(node));
         let inputs = node.inputs.iter().map(&mut operand).collect::<Result<_>>().at(&place)?;
-        let result = rule(&mut importer, &Call { node, inputs, opset }).at(&place)?;
+        let call = Call { node, inputs, opset };
+        let result = rule(&mut importer, &call).at(&place)?;
+        watch(&call, &result).at(&place)?;
         // A classifier's label and its scores are one decision.
         let outputs = if matches!(result.kind, Kind::Decided(_)) { node.outputs.len() } else { 1 };
         values.extend(node.outputs[..outputs].iter().map(|name| (name.as_str(), result.clone())));
     }
     let outputs = graph.outputs.iter().map(|output| values.get(output.name.as_str()));
     let mut model = finish(&mut importer, outputs.collect())?;
-    let files = [path].into_iter().chain(importer.store.opened.iter().map(AsRef::as_ref));
+    let files = path.into_iter().chain(importer.store.opened.iter().map(AsRef::as_ref));
+    model.metadata =
+        document.metadata.iter().map(|entry| (entry.key.clone(), entry.value.clone())).collect();
     model.sources = files.map(Source::of).collect::<Result<_>>()?;
     Ok(model)
 }
 
-fn parse(path: &Path) -> Result<(proto::Graph, i64)> {
+fn parse(path: &Path) -> Result<proto::Model> {
     if std::fs::metadata(path).at("cannot read")?.len() > MAX_FILE_BYTES {
         refuse!("an ONNX file cannot be larger than 2 GiB");
     }
@@ -117,14 +141,18 @@ fn parse(path: &Path) -> Result<(proto::Graph, i64)> {
             "this is an archive or a pickle, which is never run; export the model to ONNX with `torch.onnx.export` or skl2onnx"
         );
     }
-    let model = proto::Model::decode(bytes).at("not an ONNX model")?;
-    let Some(graph) = model.graph else { refuse!("not an ONNX model: it has no graph") };
-    let standard = model.opsets.iter().find(|opset| is_standard(&opset.domain));
-    let opset = standard.map_or(OLDEST_OPSET, |opset| opset.version);
-    if opset < OLDEST_OPSET {
-        refuse!("opset {opset} is too old; export the model at opset 9 or later");
+    proto::Model::decode(bytes).at("not an ONNX model")
+}
+
+impl proto::Model {
+    fn graph(&self) -> Result<&proto::Graph> {
+        let Some(graph) = &self.graph else { refuse!("not an ONNX model: it has no graph") };
+        Ok(graph)
     }
-    Ok((graph, opset))
+
+    fn entry(&self, key: &str) -> Option<&str> {
+        self.metadata.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str())
+    }
 }
 
 fn name_of(node: &proto::Node) -> &str {

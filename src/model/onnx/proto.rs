@@ -5,10 +5,18 @@ use prost::bytes::Bytes;
 
 #[derive(Clone, Message)]
 pub struct Model {
+    #[prost(int64, tag = "1")]
+    pub ir_version: i64,
+    #[prost(string, tag = "2")]
+    pub producer: String,
+    #[prost(string, tag = "3")]
+    pub producer_version: String,
     #[prost(message, optional, tag = "7")]
     pub graph: Option<Graph>,
     #[prost(message, repeated, tag = "8")]
     pub opsets: Vec<Opset>,
+    #[prost(message, repeated, tag = "14")]
+    pub metadata: Vec<Entry>,
 }
 
 #[derive(Clone, Message)]
@@ -23,6 +31,8 @@ pub struct Opset {
 pub struct Graph {
     #[prost(message, repeated, tag = "1")]
     pub nodes: Vec<Node>,
+    #[prost(string, tag = "2")]
+    pub name: String,
     #[prost(message, repeated, tag = "5")]
     pub initializers: Vec<Tensor>,
     #[prost(message, repeated, tag = "11")]
@@ -65,6 +75,16 @@ pub struct Attribute {
     pub ints: Vec<i64>,
     #[prost(bytes = "vec", repeated, tag = "9")]
     pub strings: Vec<Vec<u8>>,
+    /// Which of the fields above holds the value.
+    #[prost(int32, tag = "20")]
+    pub kind: i32,
+}
+
+/// The codes of an attribute's kinds.
+pub mod attribute {
+    pub const FLOAT: i32 = 1;
+    pub const INT: i32 = 2;
+    pub const INTS: i32 = 7;
 }
 
 /// The codes of element types.
@@ -146,4 +166,7 @@ pub struct Dimension {
     /// Not positive where the size is left open.
     #[prost(int64, tag = "1")]
     pub size: i64,
+    /// The name of a size that is left open.
+    #[prost(string, tag = "2")]
+    pub name: String,
 }

@@ -63,15 +63,20 @@ pub fn conv(importer: &mut Importer, call: &Call) -> Result<Value> {
     importer.push_image(Op::Affine(affine), &format!("Conv {}", windows.size), &shape)
 }
 
+pub fn pooling_kernel(call: &Call) -> Result<Vec<usize>> {
+    match call.ints("kernel_shape") {
+        Some(kernel) => sizes(&kernel),
+        None if call.op().starts_with("Global") => {
+            Ok(call.input(0)?.shape().iter().skip(2).copied().collect())
+        }
+        None => refuse!("its kernel_shape is missing"),
+    }
+}
+
 /// Max and average pooling, local and global.
 pub fn pool(importer: &mut Importer, call: &Call) -> Result<Value> {
     let value = importer.without_repeats(call.input(0)?)?;
-    let kernel = match call.ints("kernel_shape") {
-        Some(kernel) => sizes(&kernel)?,
-        None if call.op().starts_with("Global") => value.shape().iter().skip(2).copied().collect(),
-        None => refuse!("its kernel_shape is missing"),
-    };
-    let windows = Windows::new(call, &value, &kernel)?;
+    let windows = Windows::new(call, &value, &pooling_kernel(call)?)?;
     let channels = value.shape()[1];
     let shape = windows.shape(channels)?;
     let members: Lists<u32> =
@@ -122,6 +127,11 @@ pub fn reduce_mean(importer: &mut Importer, call: &Call) -> Result<Value> {
     importer.push(op, call.op(), &(0..rank).filter_map(size).collect::<Vec<_>>())
 }
 
+/// The value that a Pad node fills with.
+pub fn fill_of(call: &Call) -> Result<f64> {
+    Ok(call.optional_constant(2)?.map_or(call.float("value", 0.0), |fill| fill.array.sum()))
+}
+
 pub fn pad(importer: &mut Importer, call: &Call) -> Result<Value> {
     let (value, pads) = (call.input(0)?, call.required_list("pads", 1)?);
     let rank = value.shape().len();
@@ -129,8 +139,7 @@ pub fn pad(importer: &mut Importer, call: &Call) -> Result<Value> {
     if pads.len() != 2 * along.len() || pads.iter().any(|pad| pad.unsigned_abs() >= 1 << 24) {
         refuse!("its pads {pads:?} do not fit an input of shape {:?}", value.shape());
     }
-    let fill = call.optional_constant(2)?.map_or(call.float("value", 0.0), |fill| fill.array.sum());
-    let mode = call.text("mode", "constant");
+    let (fill, mode) = (fill_of(call)?, call.text("mode", "constant"));
     let (node, mut array) = (value.node()?, value.array.to_owned());
     for (i, &axis) in along.iter().enumerate() {
         let (before, after, len) = (pads[i], pads[i + along.len()], array.shape()[axis] as i64);

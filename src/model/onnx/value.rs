@@ -160,14 +160,19 @@ pub fn kind_of(code: i32) -> Result<Kind> {
 
 /// Decodes the tensors of one model file.
 pub struct Store<'a> {
-    pub model: &'a Path,
+    /// The model's file, if it has one.
+    model: Option<&'a Path>,
     /// The external data files that were read.
     pub opened: Vec<PathBuf>,
     /// The entries of all tensors of text.
     pub texts: Vec<String>,
 }
 
-impl Store<'_> {
+impl<'a> Store<'a> {
+    pub fn new(model: Option<&'a Path>) -> Self {
+        Self { model, opened: Vec::new(), texts: Vec::new() }
+    }
+
     pub fn decode(&mut self, tensor: &proto::Tensor) -> Result<Value> {
         if tensor.element == element::STRING {
             let first = self.texts.len();
@@ -209,7 +214,8 @@ impl Store<'_> {
         let field = |key: &str| tensor.external.iter().find(|e| e.key == key).map(|e| &e.value[..]);
         let location = field("location").unwrap_or_default();
         let place = format!("external data {location:?}");
-        let folder = folder_of(self.model).canonicalize().at(&place)?;
+        let Some(model) = self.model else { refuse!("{place} cannot be used here") };
+        let folder = folder_of(model).canonicalize().at(&place)?;
         let path = folder.join(location).canonicalize().at(&place)?;
         if !path.starts_with(&folder) || !path.is_file() {
             refuse!("{place} is not a file inside the model's folder");

@@ -6,6 +6,7 @@ use super::call::Call;
 use super::value::{Kind, Value, size_within_limit};
 use crate::error::{Result, refuse};
 use crate::model::linear::Stencil;
+use crate::model::network::Slide;
 
 /// What one entry of a kernel lies on.
 #[derive(Clone, Copy, PartialEq)]
@@ -78,6 +79,21 @@ impl Sweep {
             _ => Tap::Padding,
         }
     }
+}
+
+/// How a kernel slides along each axis of `spatial`. A last window that `ceil_mode` adds is covered
+/// by more padding, and the flag says whether that happened.
+pub fn slides(call: &Call, spatial: &[usize], kernel: &[usize]) -> Result<(Vec<Slide>, bool)> {
+    let mut overhangs = false;
+    let slides = kernel.iter().enumerate().map(|(axis, &size)| {
+        let Sweep { len, before, after, stride, dilation, count } =
+            Sweep::new(call, axis, spatial, size)?;
+        let slide = Slide { size, stride, dilation, before, after };
+        let needed = ((count - 1) * stride + slide.span()).saturating_sub(before + len);
+        overhangs |= needed > after;
+        Ok(Slide { after: after.max(needed), ..slide })
+    });
+    Ok((slides.collect::<Result<_>>()?, overhangs))
 }
 
 impl Windows {
