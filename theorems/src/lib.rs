@@ -15,6 +15,7 @@ pub mod oracles;
 mod output;
 pub mod prelude;
 pub mod replay;
+mod training;
 
 pub use audit::audit;
 pub use catalogue::catalogue;

@@ -1,5 +1,6 @@
 //! Generators of cases. Each is a proptest strategy that shrinks toward small, round numbers.
 
+pub mod batches;
 pub mod finite;
 pub mod net;
 pub mod numbers;

@@ -12,7 +12,7 @@ use riskbound::ndarray::Array2;
 use riskbound::{Dataset, Error, Model, Result};
 
 use super::numbers::{sparse, within};
-use crate::oracles::norms::spectral;
+use crate::oracles::norms::{dot, spectral};
 
 /// An affine map.
 #[derive(Clone, Debug)]
@@ -144,8 +144,13 @@ impl Net {
             if depth > 0 {
                 units.iter_mut().for_each(|unit| *unit = self.activate(*unit).0);
             }
-            let dot = |row: &Vec<f64>| row.iter().zip(&units).map(|(w, x)| w * x).sum::<f64>();
-            units = layer.weights.iter().zip(&layer.bias).map(|(row, b)| dot(row) + b).collect();
+
+            units = layer
+                .weights
+                .iter()
+                .zip(&layer.bias)
+                .map(|(row, b)| dot(row, &units) + b)
+                .collect();
         }
         if let [score] = units[..] { vec![0.0, score] } else { units }
     }

@@ -1,5 +1,8 @@
 //! Numbers that often tie, vanish or sit on a boundary.
 
+use std::ops::RangeInclusive;
+
+use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use riskbound::Norm;
@@ -39,6 +42,18 @@ pub fn order() -> impl Strategy<Value = f64> + Clone {
 pub fn order_name(order: f64) -> &'static str {
     let names = ["p = 1", "p = 2", "p = 3", "p = 7", "p = ∞"];
     ORDERS.iter().position(|&known| known == order).map_or("other p", |place| names[place])
+}
+
+/// An exponent for a norm, the ends of the range and their neighbourhood included.
+pub fn any_exponent() -> impl Strategy<Value = f64> + Clone {
+    select(&[2.0, f64::INFINITY, 1.0, 1.5, 3.0, 7.0, 1.001, 1000.0][..])
+}
+
+/// A vector with this many entries, of the size 1, 2⁻⁶⁰ or 2⁶⁰.
+pub fn gradient(entries: RangeInclusive<usize>) -> impl Strategy<Value = Vec<f64>> {
+    (select(&[0, -60, 60][..]), vec(sparse(), entries)).prop_map(|(octave, entries)| {
+        entries.into_iter().map(|entry| f64::from(entry as f32) * 2f64.powi(octave)).collect()
+    })
 }
 
 /// One of the three norms.

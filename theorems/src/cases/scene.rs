@@ -11,12 +11,16 @@ use riskbound::{Analysis, Domain, Effort, Loss, Norm, Report, Result, Settings};
 
 use super::net::{Example, Net, dataset, nets};
 use super::numbers::{exponent, norm, order, up_to, within};
+use super::study::DELTA;
 use crate::oracles::losses::{self, margin};
 use crate::oracles::norms::length;
 use crate::replay::Replay;
 
 /// The domain ‖x‖₂ ≤ 1.
 pub const DISC: Domain = Domain::Ball { radius: 1.0 };
+
+/// The error allowed to a forward pass in doubles.
+const ROUNDING: f64 = 1e-12;
 
 /// A model, a sample and a threat.
 #[derive(Clone, Debug)]
@@ -42,8 +46,8 @@ pub fn cases() -> impl Strategy<Value = Scene> {
     // Cross-entropy takes riskbound several times as long, so it comes half as often.
     let mut losses = [Loss::Hinge, Loss::Ramp { gamma: 1.0 }, Loss::ZeroOne].repeat(2);
     losses.push(Loss::CrossEntropy);
-    let domains = vec![Domain::None, Domain::Box { lo: -1.0, hi: 1.0 }, DISC];
-    scenes(1..=2, select(domains), select(losses))
+
+    scenes(1..=2, domains(), select(losses))
 }
 
 /// Models with this many affine maps on the unit disc, under the loss of their corollary.
@@ -61,7 +65,8 @@ pub fn unbiased(depths: RangeInclusive<usize>) -> impl Strategy<Value = Scene> {
     on_the_disc(depths).prop_filter_map("σ(0) is not 0", strip)
 }
 
-fn scenes(
+/// Models with this many affine maps, on these domains and under these losses.
+pub fn scenes(
     depths: RangeInclusive<usize>,
     domains: impl Strategy<Value = Domain>,
     losses: impl Strategy<Value = Loss>,
@@ -79,8 +84,13 @@ fn scenes(
     })
 }
 
+/// The plane, the square [−1, 1]², or the unit disc.
+pub fn domains() -> impl Strategy<Value = Domain> {
+    select(vec![Domain::None, Domain::Box { lo: -1.0, hi: 1.0 }, DISC])
+}
+
 /// The point of the domain that is nearest to `x`.
-fn into_domain(domain: &Domain, x: [f64; 2]) -> [f64; 2] {
+pub fn into_domain(domain: &Domain, x: [f64; 2]) -> [f64; 2] {
     match *domain {
         Domain::Box { lo, hi } => x.map(|value| value.clamp(lo, hi)),
         Domain::Ball { radius } => x.map(|value| value / (length(&x, 2.0) / radius).max(1.0)),
@@ -113,7 +123,7 @@ impl Scene {
     pub fn report(&self, orders: &[f64], part: fn(&Analysis) -> Result<Report>) -> Result<Report> {
         let mut settings = Settings::new(self.norm, [self.eps]);
         (settings.domain, settings.orders) = (Some(self.domain.clone()), orders.into());
-        (settings.loss, settings.gamma) = (self.loss, self.gamma());
+        (settings.loss, settings.gamma, settings.delta) = (self.loss, self.gamma(), DELTA);
         (settings.effort, settings.keep_witnesses) = (Effort::Fast, true);
         part(&Analysis::new(&self.net.model()?, &dataset(&self.sample)?, settings)?)
     }
@@ -121,7 +131,7 @@ impl Scene {
     /// The means to replay riskbound's evidence, in doubles.
     pub fn replay(&self) -> Replay<'_> {
         let logits = Box::new(|x: &[f32]| self.net.logits(x));
-        Replay { examples: &self.sample, loss: self.loss, logits, rounding: 1e-12 }
+        Replay { examples: &self.sample, loss: self.loss, logits, rounding: ROUNDING }
     }
 
     /// The ℓ2 distance from `x` to the domain.
@@ -129,7 +139,7 @@ impl Scene {
         between(x, &into_domain(&self.domain, [x[0].into(), x[1].into()]), Norm::L2)
     }
 
-    /// The example itself, and points of the domain in 16 directions from it, at most `radius` away.
+    /// The example, and points of the domain in 16 directions from it, within `radius`.
     pub fn probes(&self, example: &Example, norm: Norm, radius: f64) -> Vec<[f64; 2]> {
         let x = [0, 1].map(|axis| f64::from(example.x[axis]));
         let probe = |turn: u8| {
@@ -139,6 +149,21 @@ impl Scene {
         };
         let near = (0..16).map(probe).filter(|point| between(point, &x, norm) <= radius);
         near.chain([x]).collect()
+    }
+
+    /// The mean of `value` over the sample.
+    pub fn mean(&self, value: impl Fn(&Example) -> f64) -> f64 {
+        self.sample.iter().map(value).sum::<f64>() / self.sample.len() as f64
+    }
+
+    /// The mean of the worst loss among each example's probes. It is at most the adversarial risk.
+    pub fn probed_risk(&self) -> f64 {
+        self.mean(|example| {
+            let loss = |x: &[f64; 2]| {
+                losses::of_logits(self.loss, &self.net.logits(x), example.class, ROUNDING)
+            };
+            self.probes(example, self.norm, self.eps).iter().map(loss).fold(0.0, f64::max)
+        })
     }
 
     /// The steepest rise of the loss from an example to a probe under any label, in Tu et al.'s

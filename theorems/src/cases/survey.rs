@@ -43,7 +43,7 @@ pub fn of(sizes: &'static [u64]) -> impl Strategy<Value = Survey> {
     })
 }
 
-/// Claims that each end of `bracket` misses `truth`, a risk in [0, 1], with probability at most δ/2.
+/// Claims that each end of `bracket` misses `truth`, a risk in [0, 1], at a rate of at most δ/2.
 pub fn covers(trial: &mut Trial, claims: [&'static str; 2], bracket: Bracket, truth: f64) {
     trial.probably(claims[0], DELTA / 2.0, [1.0 - truth, 1.0 - bracket.lower.0], 1.0);
     trial.probably(claims[1], DELTA / 2.0, [truth, bracket.upper.0], 1.0);

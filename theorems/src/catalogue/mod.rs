@@ -1,15 +1,11 @@
-//! The statements. Each is one file with a `statement` function, and one name in a list.
+//! The statements. Each is one file with a `statement` function, named in its folder's `mod.rs`.
 
 use crate::Entry;
 
-/// Declares the modules of some entries, and a function `entries` that lists them in this order.
-macro_rules! entries {
+/// The statements of these modules, in this order.
+macro_rules! listed {
     ($($module:ident),* $(,)?) => {
-        $(pub(crate) mod $module;)*
-
-        pub(super) fn entries() -> Vec<Box<dyn crate::Entry>> {
-            vec![$(Box::new($module::statement())),*]
-        }
+        vec![$(Box::new($module::statement())),*]
     };
 }
 

@@ -87,7 +87,7 @@ impl<C: Debug + Sync + 'static> Statement<C> {
         }
     }
 
-    /// The simplest case with the same verdict that proptest reaches from this seed, and its reason.
+    /// The simplest case with the same verdict that proptest reaches from this seed.
     fn shrink(&self, seed: u64, variant: Option<Variant>, verdict: Verdict) -> Option<Failure> {
         let mut runner = runner(seed);
         let tree = (self.generator)().new_tree(&mut runner).ok()?;

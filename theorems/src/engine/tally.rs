@@ -99,8 +99,8 @@ impl Tally {
 
     /// Runs the exact binomial test on each probabilistic claim, and describes one that fails.
     ///
-    /// Vacuous cases stay in the count. Whether a bound is vacuous depends on the sample, so leaving
-    /// them out would change the chance of a miss.
+    /// Vacuous cases stay in the count. Whether a bound is vacuous depends on the sample, so
+    /// leaving them out would change the chance of a miss.
     pub(super) fn test_frequencies(&mut self) -> Option<String> {
         let mut refuted = None;
         for Claim { claim, setting, tested, missed, frequency, .. } in &mut self.claims {

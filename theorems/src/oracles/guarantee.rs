@@ -26,7 +26,7 @@ pub struct Guarantee {
     pub gamma: f64,
     /// The class's share of δ.
     pub share: f64,
-    /// The largest ratio of a layer's norm to its limit. The model is in the class if this is at most 1.
+    /// The largest ratio of a layer's norm to its limit. Up to 1, the model is in the class.
     pub fullest_layer: f64,
 }
 

@@ -19,6 +19,11 @@ pub fn mixed(examples: &[impl AsRef<[f64]>], p: f64, q: f64) -> f64 {
     length(&examples.iter().map(|example| length(example.as_ref(), q)).collect::<Vec<_>>(), p)
 }
 
+/// ⟨a, b⟩.
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
 /// The p* with 1/p + 1/p* = 1.
 pub fn conjugate(p: f64) -> f64 {
     1.0 + 1.0 / (p - 1.0)

@@ -6,7 +6,8 @@ use serde::Serialize;
 use super::{Measured, Results};
 use crate::engine::{Claim, Finding, Kind, Refutation, Verdict};
 
-pub const LEGEND: &str = "Slack is right − left; below zero it is rounding, or a miss that δ allows. \
+pub const LEGEND: &str = "Slack is right − left; below zero it is rounding, \
+    or a miss that δ allows. \
     Tight, strict, vacuous and missed count the inequalities that were compared. \
     “Repaired” marks a statement that has an erratum.";
 

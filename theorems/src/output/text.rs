@@ -87,7 +87,7 @@ impl Display for Results {
         }
         let skipped = self.findings.iter().filter(|finding| finding.verdict == Verdict::Skipped);
         for reason in skipped.flat_map(|finding| &finding.failure).map(|why| &why.reason).unique() {
-            writeln!(f, "Skipped: {reason}.")?;
+            writeln!(f, "Skipped: {reason}")?;
         }
         writeln!(f, "{}", tables::LEGEND.replace(". ", ".\n"))?;
         writeln!(f, "\n{}\n{}", tables::conclusion(self), self.caveat)

@@ -21,6 +21,14 @@ fn every_statement_passes_a_thousand_cases() {
 }
 
 #[test]
+fn only_a_build_without_libtorch_skips_statements_and_says_how_to_run_them() {
+    let skipped =
+        FINDINGS.iter().filter(|finding| finding.verdict == Verdict::Skipped).collect_vec();
+    assert_eq!(skipped.len(), if cfg!(feature = "torch") { 0 } else { 4 });
+    assert!(skipped.iter().all(|finding| finding.to_string().contains("--features torch")));
+}
+
+#[test]
 fn every_check_refutes_a_planted_variant_and_all_its_others() {
     for finding in checked() {
         assert!(finding.variants.iter().any(|variant| variant.kind == Kind::Planted), "{finding}");

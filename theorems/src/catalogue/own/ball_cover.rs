@@ -27,9 +27,12 @@ pub fn statement() -> Statement<Case> {
 
 fn check(&(dimension, norm, eta): &Case, trial: &mut Trial) -> Result<()> {
     let (q, steps) = (numbers::exponent(norm), [100, 10, 4][usize::from(dimension) - 1]);
-    let axis = |used: bool| (0..=if used { steps } else { 0 }).map(move |i| if used { 2.0 * f64::from(i) / f64::from(steps) - 1.0 } else { 0.0 });
+    let axis = |axis: u8| {
+        let (count, first) = if axis < dimension { (steps, -1.0) } else { (0, 0.0) };
+        (0..=count).map(move |i| first + 2.0 * f64::from(i) / f64::from(steps))
+    };
     let mut packed: Vec<[f64; 3]> = Vec::new();
-    for x in iproduct!(axis(true), axis(dimension > 1), axis(dimension > 2)).map(<[f64; 3]>::from) {
+    for x in iproduct!(axis(0), axis(1), axis(2)).map(<[f64; 3]>::from) {
         let apart = |y: &[f64; 3]| norms::length(&[0, 1, 2].map(|i| x[i] - y[i]), q) > eta;
         if norms::length(&x, q) <= 1.0 && packed.iter().rev().all(apart) {
             packed.push(x);

@@ -12,7 +12,8 @@ const ABOUT: About = About {
     sides: "Enumeration and linear programs, against riskbound's pointwise risk and λ⁺.",
 };
 
-const WITH_FLIPS: Variant = Variant::new("with-flips", "both balls allow a change of label at cost 1");
+const WITH_FLIPS: Variant =
+    Variant::new("with-flips", "both balls allow a change of label at cost 1");
 const HALF_SLOPE: Variant = Variant::new("half-slope", "the last link has λ⁺ε/2");
 
 pub fn statement() -> Statement<(Finite, Vec<State>)> {
@@ -24,7 +25,8 @@ pub fn statement() -> Statement<(Finite, Vec<State>)> {
 
 fn check((case, targets): &(Finite, Vec<State>), trial: &mut Trial) -> Result<()> {
     let (space, sample, top) = (&case.space, case.measure(), case.space.maximum());
-    let attempt = |(&z, to): (&State, &State)| if space.apart(z, *to) <= case.eps { (to.0, z.1) } else { z };
+    let attempt =
+        |(&z, to): (&State, &State)| if space.apart(z, *to) <= case.eps { (to.0, z.1) } else { z };
     let attacked = case.sample.iter().zip(targets.iter().cycle()).map(attempt).collect_vec();
     let attack = enumeration::mean_loss(space, &finite::uniform(&attacked));
     let ball = case.ball(trial.pick(FIXED, WITH_FLIPS, LABEL_COST));
@@ -33,7 +35,13 @@ fn check((case, targets): &(Finite, Vec<State>), trial: &mut Trial) -> Result<()
     let slope = lambda_plus(&case.curves()).lower.0 * trial.pick(1.0, HALF_SLOPE, 0.5);
 
     let pointwise = case.pointwise().upper.0;
-    let values = [attack, pointwise, second, first, enumeration::mean_loss(space, &sample) + slope * case.eps];
+    let values = [
+        attack,
+        pointwise,
+        second,
+        first,
+        enumeration::mean_loss(space, &sample) + slope * case.eps,
+    ];
     for (link, (left, right)) in LINKS.into_iter().zip(values.into_iter().tuple_windows()) {
         trial.bounds(link, left, right, top);
     }

@@ -4,8 +4,8 @@ use riskbound::numerics::loss::MarginLoss;
 use riskbound::{Bracket, Error, Lower, Report, Upper};
 
 use super::chain::LINKS;
-use crate::replay::Replay;
 use crate::prelude::*;
+use crate::replay::Replay;
 
 pub const ABOUT: About = About {
     name: "chain-on-models",
@@ -27,7 +27,8 @@ pub const ORDERS: [f64; 3] = [f64::INFINITY, 2.0, 1.0];
 pub const VALUES: [&str; 5] = ["attack", "pointwise risk", "W₂ risk", "W₁ risk", "mean loss + λ⁺ε"];
 
 pub fn statement() -> Statement<Scene> {
-    let cases = || scene::cases().prop_filter("another loss", |scene| scene.loss.is_piecewise_linear());
+    let cases =
+        || scene::cases().prop_filter("another loss", |scene| scene.loss.is_piecewise_linear());
     Statement::new(ABOUT, cases, check).corners(Scene::corners).planted(NO_SLOPE).planted(SWAPPED)
 }
 
@@ -44,7 +45,12 @@ pub fn links(replay: &Replay, report: &Report, trial: &mut Trial) -> Result<[Bra
     let mut reached = Vec::new();
     for (entry, atoms) in entries.iter().zip(distributions) {
         trial.within(order_name(entry.order.0));
-        replay.locate("W_p to the worst case ≤ ε", atoms, (entry.norm, entry.order.0, entry.eps), trial)?;
+        replay.locate(
+            "W_p to the worst case ≤ ε",
+            atoms,
+            (entry.norm, entry.order.0, entry.eps),
+            trial,
+        )?;
         reached.push(replay.confirm(atoms, entry.empirical, trial));
     }
     let (clean, radius) = (replay.clean_risk(), replay.euclidean(entries[0].norm, entries[0].eps));
@@ -55,7 +61,13 @@ pub fn links(replay: &Replay, report: &Report, trial: &mut Trial) -> Result<[Bra
         lower: Lower(end(clean.lower.0, slope.lower.0)),
         upper: Upper(end(clean.upper.0, slope.upper.0)),
     };
-    let values = [reached[0], report.pointwise[0].empirical, entries[1].empirical, entries[2].empirical, last];
+    let values = [
+        reached[0],
+        report.pointwise[0].empirical,
+        entries[1].empirical,
+        entries[2].empirical,
+        last,
+    ];
 
     trial.within("");
     trial.tolerate(replay.rounding);

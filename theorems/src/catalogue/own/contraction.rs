@@ -14,7 +14,10 @@ const ABOUT: About = About {
 };
 
 pub fn statement() -> Statement<Study> {
-    Statement::new(ABOUT, study::cases, check).corners(Study::corners).planted(FAST_RATE).planted(NO_ADVERSARY)
+    Statement::new(ABOUT, study::cases, check)
+        .corners(Study::corners)
+        .planted(FAST_RATE)
+        .planted(NO_ADVERSARY)
 }
 
 fn check(study: &Study, trial: &mut Trial) -> Result<()> {

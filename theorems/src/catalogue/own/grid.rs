@@ -20,7 +20,8 @@ type Case = (f64, u8);
 
 pub fn statement() -> Statement<Case> {
     let cases = || {
-        let value = (up_to(1), -40..=40i32).prop_map(|(part, octave)| (1.0 + part) * 2f64.powi(octave));
+        let value =
+            (up_to(1), -40..=40i32).prop_map(|(part, octave)| (1.0 + part) * 2f64.powi(octave));
         (value, 0..=60u8)
     };
     Statement::new(ABOUT, cases, check)

@@ -14,7 +14,9 @@ const ABOUT: About = About {
 const WHOLE: Variant = Variant::new("whole", "only whole examples are bought");
 
 pub fn statement() -> Statement<(Finite, f64)> {
-    Statement::new(ABOUT, || (errors(), up_to(4)), check).corners(|(case, _)| case.shapes()).planted(WHOLE)
+    Statement::new(ABOUT, || (errors(), up_to(4)), check)
+        .corners(|(case, _)| case.shapes())
+        .planted(WHOLE)
 }
 
 fn errors() -> impl Strategy<Value = Finite> {
@@ -36,7 +38,11 @@ fn check((case, lambda): &(Finite, f64), trial: &mut Trial) -> Result<()> {
         bought += if price <= left { 1.0 } else { trial.pick(left / price, WHOLE, 0.0) };
         left = (left - price).max(0.0);
     }
-    trial.agrees("knapsack = the program's risk", bought / n, programs::worst_risk(space, &case.measure(), ball)?);
+    trial.agrees(
+        "knapsack = the program's risk",
+        bought / n,
+        programs::worst_risk(space, &case.measure(), ball)?,
+    );
     trial.closes_on("riskbound's W_p risk = knapsack", case.bracket(ball), bought / n);
     Ok(())
 }

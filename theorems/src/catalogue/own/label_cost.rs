@@ -11,7 +11,8 @@ const ABOUT: About = About {
     sides: "Enumeration and a linear program, against riskbound's bracket and the formula.",
 };
 
-const ANY_RADIUS: Variant = Variant::new("any-radius", "equality at p = ∞ is claimed for ε ≥ κ too");
+const ANY_RADIUS: Variant =
+    Variant::new("any-radius", "equality at p = ∞ is claimed for ε ≥ κ too");
 const UNPOWERED: Variant = Variant::new("unpowered", "a change of label costs κ at every p");
 
 /// A case, κ and λ.
@@ -21,7 +22,9 @@ pub fn statement() -> Statement<Case> {
     // The hinge loss with w = 1 at x = 1 and x = 0. Label 0 stands for y = +1.
     let hinge = Finite::on_a_line(&[(1.0, [0.0, 2.0]), (0.0, [1.0; 2])], &[0], 1.0, f64::INFINITY);
     Statement::new(ABOUT, || (finite::cases(), up_to(1), up_to(2)), check)
-        .corners(|(case, cost, _)| [case.corners(), vec![("κ = 0", *cost == 0.0), ("κ = ε", *cost == case.eps)]].concat())
+        .corners(|(case, cost, _)| {
+            [case.corners(), vec![("κ = 0", *cost == 0.0), ("κ = ε", *cost == case.eps)]].concat()
+        })
         .planted_with(ANY_RADIUS, (hinge, 1.0, 0.0))
         .planted(UNPOWERED)
 }
@@ -39,7 +42,11 @@ fn check((case, cost, lambda): &Case, trial: &mut Trial) -> Result<()> {
         }
         let phi = |ball| enumeration::phi(&saturated, case.sample[0], *lambda, ball);
         let flip = 1.0 - lambda * cost.powf(trial.pick(case.order, UNPOWERED, 1.0));
-        trial.agrees("φ = max(φ with fixed labels, 1 − λκᵖ)", phi(ball), phi(case.ball(FIXED)).max(flip));
+        trial.agrees(
+            "φ = max(φ with fixed labels, 1 − λκᵖ)",
+            phi(ball),
+            phi(case.ball(FIXED)).max(flip),
+        );
     } else if case.eps < *cost || trial.is(ANY_RADIUS) {
         trial.agrees("pointwise risk = W_∞ risk", pointwise, worst);
     }

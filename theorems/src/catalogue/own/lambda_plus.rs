@@ -13,12 +13,16 @@ const ABOUT: About = About {
         the closed form.",
 };
 
-const TWICE_THE_MARGIN: Variant = Variant::new("twice-the-margin", "a change of label always gains 2m");
+const TWICE_THE_MARGIN: Variant =
+    Variant::new("twice-the-margin", "a change of label always gains 2m");
 const HALF_UPPER: Variant = Variant::new("half-upper", "the upper end is halved");
 
 pub fn statement() -> Statement<Scene> {
     let cases = || scene::on_the_disc(1..=2).prop_map(|scene| Scene { eps: 0.0, ..scene });
-    Statement::new(ABOUT, cases, check).corners(Scene::corners).planted(TWICE_THE_MARGIN).planted(HALF_UPPER)
+    Statement::new(ABOUT, cases, check)
+        .corners(Scene::corners)
+        .planted(TWICE_THE_MARGIN)
+        .planted(HALF_UPPER)
 }
 
 fn check(scene: &Scene, trial: &mut Trial) -> Result<()> {
@@ -29,15 +33,18 @@ fn check(scene: &Scene, trial: &mut Trial) -> Result<()> {
     let shown = entry.witness.map_or(0.0, |pair| {
         let from = &scene.sample[pair.row];
         let rise = scene.loss_at(&pair.point, pair.new_label) - scene.loss_at(&from.x, from.class);
-        rise / (scene::between(&pair.point, &from.x, Norm::L2) + f64::from(pair.new_label != from.class))
+        rise / (scene::between(&pair.point, &from.x, Norm::L2)
+            + f64::from(pair.new_label != from.class))
     });
     trial.at_most("lower end ≤ the witness's slope", entry.bracket.lower.0, shown);
 
-    let inside = scene.sample.iter().map(|example| scene::between(&example.x, &[0.0; 2], Norm::L2) < 0.99);
+    let inside =
+        scene.sample.iter().map(|example| scene::between(&example.x, &[0.0; 2], Norm::L2) < 0.99);
     if let Some(w) = scene.net.as_svm()
         && inside.zip(scene.margins()).any(|(inside, margin)| inside && margin <= 1.0)
     {
-        let flips = scene.margins().map(|m| trial.pick((2.0 * m).min(1.0 + m), TWICE_THE_MARGIN, 2.0 * m));
+        let flips =
+            scene.margins().map(|m| trial.pick((2.0 * m).min(1.0 + m), TWICE_THE_MARGIN, 2.0 * m));
         let exact = flips.fold(norms::length(w, 2.0), f64::max);
         // A witness is a float32 point.
         trial.tolerate(1e-5);

@@ -1,7 +1,7 @@
 //! Spectral norms, and the global Lipschitz bound on margins.
 
-use std::f64::consts::SQRT_2;
 use riskbound::Norm;
+use std::f64::consts::SQRT_2;
 
 use crate::prelude::*;
 
@@ -14,7 +14,8 @@ const ABOUT: About = About {
     sides: "riskbound's bounds, against singular values from nalgebra and difference quotients.",
 };
 
-const LARGEST_ROW: Variant = Variant::new("largest-row", "the largest row norm stands for the spectral norm");
+const LARGEST_ROW: Variant =
+    Variant::new("largest-row", "the largest row norm stands for the spectral norm");
 const ONE_LOGIT: Variant = Variant::new("one-logit", "the margin's bound is divided by √2");
 
 pub fn statement() -> Statement<Scene> {
@@ -39,8 +40,14 @@ fn check(scene: &Scene, trial: &mut Trial) -> Result<()> {
 
     for (layer, proven) in net.layers.iter().zip(found.layers.iter().flatten()) {
         let largest_row = norms::mixed(&layer.weights, f64::INFINITY, 2.0);
-        let (proven, singular) = (trial.pick(proven.spectral, LARGEST_ROW, largest_row), norms::spectral(&layer.matrix()));
-        trial.holds("the proven norm is not below the singular value", proven >= singular * (1.0 - 1e-14));
+        let (proven, singular) = (
+            trial.pick(proven.spectral, LARGEST_ROW, largest_row),
+            norms::spectral(&layer.matrix()),
+        );
+        trial.holds(
+            "the proven norm is not below the singular value",
+            proven >= singular * (1.0 - 1e-14),
+        );
         trial.agrees("proven norm = singular value", proven, singular);
     }
     Ok(())

@@ -18,7 +18,8 @@ const ABOUT: About = About {
 };
 
 const WHOLE_DELTA: Variant = Variant::new("whole-delta", "each end spends δ, not δ/2");
-const LARGER_SAMPLE: Variant = Variant::new("larger-sample", "the relative-entropy bracket counts each example 25 times");
+const LARGER_SAMPLE: Variant =
+    Variant::new("larger-sample", "the relative-entropy bracket counts each example 25 times");
 
 pub fn statement() -> Statement<Survey> {
     Statement::new(ABOUT, || survey::of(&[20, 200, 2000]), check)
@@ -33,13 +34,15 @@ fn check(survey: &Survey, trial: &mut Trial) -> Result<()> {
     if !trial.assume(1e-9 < truth && truth < 1.0 - 1e-9) {
         return Ok(());
     }
-    let (sample, delta) = (frequencies(&survey.draw(trial)), trial.pick(DELTA, WHOLE_DELTA, 2.0 * DELTA));
+    let (sample, delta) =
+        (frequencies(&survey.draw(trial)), trial.pick(DELTA, WHOLE_DELTA, 2.0 * DELTA));
     let mean = risk(&sample);
     let bracket = if survey.zero_one {
         let errors = (mean * n as f64).round() as usize;
         clopper_pearson(errors, errors, n, delta)
     } else {
-        let evidence = Evidence { n: trial.pick(n, LARGER_SAMPLE, 25 * n), ..survey.evidence(delta) };
+        let evidence =
+            Evidence { n: trial.pick(n, LARGER_SAMPLE, 25 * n), ..survey.evidence(delta) };
         evidence.mean(Bracket { lower: Lower(mean), upper: Upper(mean) })
     };
     survey::covers(trial, POINTWISE, bracket, truth);

@@ -18,7 +18,8 @@ const ABOUT: About = About {
         and a linear program.",
 };
 
-const DROP_SEEN: Variant = Variant::new("drop-seen", "the rows that occur in the training data are dropped");
+const DROP_SEEN: Variant =
+    Variant::new("drop-seen", "the rows that occur in the training data are dropped");
 
 const TRAINING: u64 = 4;
 const EVALUATION: u64 = 60;
@@ -42,10 +43,15 @@ fn place(point: usize) -> f64 {
 }
 
 fn check(&(heavy_class, order, seed): &Case, trial: &mut Trial) -> Result<()> {
-    let light = |point| ((point, usize::from(place(point) > 0.0)), (1.0 - HEAVY_MASS) / LIGHT_ATOMS as f64);
-    let population = [((0, heavy_class), HEAVY_MASS)].into_iter().chain((1..=LIGHT_ATOMS).map(light)).collect_vec();
+    let light =
+        |point| ((point, usize::from(place(point) > 0.0)), (1.0 - HEAVY_MASS) / LIGHT_ATOMS as f64);
+    let population = [((0, heavy_class), HEAVY_MASS)]
+        .into_iter()
+        .chain((1..=LIGHT_ATOMS).map(light))
+        .collect_vec();
     let mut rng = rng(seed);
-    let [training, mut evaluation] = [TRAINING, EVALUATION].map(|n| spelled_out(&counts(&population, n, &mut rng)));
+    let [training, mut evaluation] =
+        [TRAINING, EVALUATION].map(|n| spelled_out(&counts(&population, n, &mut rng)));
     // This looks at the training data alone, so the evaluation data stays independent.
     if !trial.assume(training.contains(&population[0].0)) {
         return Ok(());
@@ -57,28 +63,35 @@ fn check(&(heavy_class, order, seed): &Case, trial: &mut Trial) -> Result<()> {
     }
 
     let data = |states: &[State]| {
-        let example = |&(point, class): &State| Example { x: vec![place(point) as f32, 0.0], class };
+        let example =
+            |&(point, class): &State| Example { x: vec![place(point) as f32, 0.0], class };
         dataset(&states.iter().map(example).collect_vec())
     };
-    let (model, training, evaluation) = (Net::svm([1.0, 0.0], -threshold).model()?, data(&training)?, data(&evaluation)?);
+    let (model, training, evaluation) =
+        (Net::svm([1.0, 0.0], -threshold).model()?, data(&training)?, data(&evaluation)?);
     let mut settings = Settings::new(Norm::L2, [EPS]);
     (settings.orders, settings.delta) = (vec![order], DELTA);
-    let report = Analysis::new(&model, &evaluation, settings)?.with_training(&training)?.wasserstein()?;
+    let report =
+        Analysis::new(&model, &evaluation, settings)?.with_training(&training)?.wasserstein()?;
     let counted = report.run.and_then(|run| run.seen_in_training);
     trial.holds("the seen rows are counted", trial.is(DROP_SEEN) || counted == Some(seen));
 
     // The nearest error of every atom is the threshold, so one more point makes the space exact.
     let places = (0..=LIGHT_ATOMS).map(place).chain([threshold]);
-    let space = Space::on_a_line(&places.map(|x| (x, [x >= threshold, x <= threshold].map(f64::from))).collect_vec());
+    let space = Space::on_a_line(
+        &places.map(|x| (x, [x >= threshold, x <= threshold].map(f64::from))).collect_vec(),
+    );
     let pointwise = enumeration::pointwise(&space, &population, EPS);
-    let worst = programs::worst_risk(&space, &population, Ball { radius: EPS, order, label_cost: FIXED })?;
+    let worst =
+        programs::worst_risk(&space, &population, Ball { radius: EPS, order, label_cost: FIXED })?;
     trial.within(["the heavy atom is an error", "the heavy atom is correct"][heavy_class]);
     let claims = [
         (POINTWISE, &report.pointwise[0].population, pointwise),
         (WASSERSTEIN, &report.wasserstein[0].population, worst),
     ];
     for (claims, claim, truth) in claims {
-        let bracket = claim.bracket.ok_or(Error::Internal("the report has no population bracket".into()))?;
+        let bracket =
+            claim.bracket.ok_or(Error::Internal("the report has no population bracket".into()))?;
         survey::covers(trial, claims, bracket, truth);
     }
     Ok(())

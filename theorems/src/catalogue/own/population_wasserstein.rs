@@ -17,7 +17,8 @@ const ABOUT: About = About {
         program and the tail bounds with φ by enumeration.",
 };
 
-const LARGER_SAMPLE: Variant = Variant::new("larger-sample", "each example counts 100 times, and only the misses are tested");
+const LARGER_SAMPLE: Variant =
+    Variant::new("larger-sample", "each example counts 100 times, and only the misses are tested");
 const DOUBLE_DELTA: Variant = Variant::new("double-delta", "the bracket spends 2δ");
 
 /// The number of prices 2^(−j/8) that share a level.
@@ -48,7 +49,12 @@ fn check(survey: &Survey, trial: &mut Trial) -> Result<()> {
     evidence.n *= trial.pick(1, LARGER_SAMPLE, 100);
     let exact = Bracket { lower: Lower(pointwise), upper: Upper(pointwise) };
     let bracket = evidence.wasserstein(&ball, &curves, &ball.worst_case(&curves), exact, zero_one);
-    survey::covers(trial, WASSERSTEIN, bracket, programs::worst_risk(space, &survey.population, ball)?);
+    survey::covers(
+        trial,
+        WASSERSTEIN,
+        bracket,
+        programs::worst_risk(space, &survey.population, ball)?,
+    );
     if trial.is(LARGER_SAMPLE) {
         return Ok(());
     }
@@ -57,7 +63,10 @@ fn check(survey: &Survey, trial: &mut Trial) -> Result<()> {
     let risk = programs::worst_risk(space, &sample, ball)?;
     let band = ((4.0 / DELTA).ln() / (2.0 * n)).sqrt() - TOLERANCE;
     let by_pointwise = lower <= pointwise && unlikely(pointwise, lower, n, DELTA / 4.0);
-    trial.holds("a tail bound justifies the lower end", lower <= (risk - band).max(0.0) || by_pointwise);
+    trial.holds(
+        "a tail bound justifies the lower end",
+        lower <= (risk - band).max(0.0) || by_pointwise,
+    );
     let level = DELTA / if zero_one { 4.0 } else { 2.0 } / f64::from(PRICES);
     let by_price = |j: u8| {
         let price = (-f64::from(j) / 8.0).exp2();
@@ -66,6 +75,9 @@ fn check(survey: &Survey, trial: &mut Trial) -> Result<()> {
         mean <= room && unlikely(mean, room, n, level)
     };
     let by_band = zero_one && upper >= risk + band;
-    trial.holds("a tail bound justifies the upper end", upper >= 1.0 || by_band || (0..PRICES).any(by_price));
+    trial.holds(
+        "a tail bound justifies the upper end",
+        upper >= 1.0 || by_band || (0..PRICES).any(by_price),
+    );
     Ok(())
 }

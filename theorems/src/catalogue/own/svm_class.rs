@@ -30,13 +30,16 @@ pub fn statement() -> Statement<(Scene, u16)> {
 /// The weights are padded with zeros to `dimension`.
 fn check((scene, dimension): &(Scene, u16), trial: &mut Trial) -> Result<()> {
     let (layer, d) = (&scene.net.layers[0], f64::from(*dimension));
-    let (w, bias) = ([0, 1].map(|axis| layer.weights[0][axis]), trial.pick(0.0, BIASED, layer.bias[0]));
-    let (scene, range) = (Scene { net: Net::svm(w, bias), ..scene.clone() }, norms::length(&w, 2.0));
+    let (w, bias) =
+        ([0, 1].map(|axis| layer.weights[0][axis]), trial.pick(0.0, BIASED, layer.bias[0]));
+    let (scene, range) =
+        (Scene { net: Net::svm(w, bias), ..scene.clone() }, norms::length(&w, 2.0));
     if !trial.assume(range > 0.0) {
         return Ok(());
     }
     let weights = w.into_iter().map(f64::abs).pad_using((*dimension).into(), |_| 0.0).collect();
-    let class = Svm { weights, bias: 0.0 }.class(1.0, 0.0, Grid::new(Reading::AsPrinted, study::DELTA));
+    let class =
+        Svm { weights, bias: 0.0 }.class(1.0, 0.0, Grid::new(Reading::AsPrinted, study::DELTA));
     let (covering, unit) = (24.0 * class.entropy.value(), range * d.sqrt());
     classes::compare_entropy(class.entropy.value(), classes::linear_entropy(d, range), trial);
     trial.at_most("24C/(Λr√d) ≤ 65", covering / unit, trial.pick(65.0, SMALLER, 64.0));
@@ -46,6 +49,10 @@ fn check((scene, dimension): &(Scene, u16), trial: &mut Trial) -> Result<()> {
     // Rounding an example to float32 can put it just outside the disc.
     trial.tolerate(1e-6);
     trial.at_most("loss ≤ M", losses.fold(0.0, f64::max), class.maximum.value());
-    trial.at_most("steepest probe ≤ L_F", scene.steepest_probe(), trial.pick(class.lipschitz.value(), NO_FLIPS, range));
+    trial.at_most(
+        "steepest probe ≤ L_F",
+        scene.steepest_probe(),
+        trial.pick(class.lipschitz.value(), NO_FLIPS, range),
+    );
     Ok(())
 }

@@ -13,14 +13,17 @@ const ABOUT: About = About {
 const NO_LABELS: Variant = Variant::new("no-labels", "the solver is not told the label cost");
 
 pub fn statement() -> Statement<(Finite, Vec<State>)> {
-    Statement::new(ABOUT, finite::pairs, check).corners(|(case, _)| case.shapes()).planted(NO_LABELS)
+    Statement::new(ABOUT, finite::pairs, check)
+        .corners(|(case, _)| case.shapes())
+        .planted(NO_LABELS)
 }
 
 /// The case's radius serves as κ.
 fn check((case, other): &(Finite, Vec<State>), trial: &mut Trial) -> Result<()> {
     let (space, a, b) = (&case.space, case.measure(), finite::uniform(other));
     let told = case.ball(trial.pick(case.eps, NO_LABELS, 0.0));
-    let (there, back) = (space.solve_distance([&a, &b], told)?, space.solve_distance([&b, &a], told)?);
+    let (there, back) =
+        (space.solve_distance([&a, &b], told)?, space.solve_distance([&b, &a], told)?);
     let cost = programs::transport_cost(space, [&a, &b], case.ball(case.eps))?;
     trial.within(order_name(case.order));
     trial.agrees("riskbound's cost = the program's", programs::as_cost(there, case.order), cost);

@@ -24,13 +24,18 @@ fn check(case: &Finite, trial: &mut Trial) -> Result<()> {
         let from = case.sample[step.example];
         let to = step.witness.checked_sub(1).map_or(from, |state| states[state]);
         risk += step.share * space.loss(to) / n as f64;
-        spent += step.share * (space.distance(from, to, ball) / case.eps).powf(case.order) / n as f64;
+        spent +=
+            step.share * (space.distance(from, to, ball) / case.eps).powf(case.order) / n as f64;
         masses[step.example] += step.share;
     }
     let whole = masses.iter().all(|mass| (mass - 1.0).abs() < 1e-12);
     trial.holds("each example keeps its mass", whole && moves.iter().all(|step| step.share >= 0.0));
     trial.holds("few enough examples are split", moves.len() <= n + trial.pick(1, NO_SPLIT, 0));
     trial.at_most("mean cost in units of εᵖ ≤ 1", spent, 1.0);
-    trial.agrees("its risk = the program's", risk, programs::worst_risk(space, &case.measure(), ball)?);
+    trial.agrees(
+        "its risk = the program's",
+        risk,
+        programs::worst_risk(space, &case.measure(), ball)?,
+    );
     Ok(())
 }

@@ -19,7 +19,8 @@ pub fn statement() -> Statement<(Finite, Vec<State>)> {
 
 fn check((case, targets): &(Finite, Vec<State>), trial: &mut Trial) -> Result<()> {
     let (space, p, q) = (&case.space, case.order, numbers::exponent(case.space.norm));
-    let moved = case.sample.iter().zip(targets.iter().cycle()).map(|(z, to)| (to.0, z.1)).collect_vec();
+    let moved =
+        case.sample.iter().zip(targets.iter().cycle()).map(|(z, to)| (to.0, z.1)).collect_vec();
     let step = |(z, to): (&State, &State)| {
         [0, 1].map(|axis| space.points[to.0].x[axis] - space.points[z.0].x[axis])
     };

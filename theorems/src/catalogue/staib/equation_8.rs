@@ -10,7 +10,8 @@ const ABOUT: About = About {
     sides: "Enumeration of all joint moves, against riskbound's mean φ.",
 };
 
-const SAME_LAMBDA: Variant = Variant::new("same-lambda", "both sides use one λ, without the factor n");
+const SAME_LAMBDA: Variant =
+    Variant::new("same-lambda", "both sides use one λ, without the factor n");
 const UNPOWERED: Variant = Variant::new("unpowered", "the penalty is not raised to the power p");
 
 pub fn statement() -> Statement<(Finite, f64)> {

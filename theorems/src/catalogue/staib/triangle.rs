@@ -41,7 +41,8 @@ fn check((case, other): &(Finite, Vec<State>), trial: &mut Trial) -> Result<()> 
     let matched = ones(&case.sample) * other.len() == ones(other) * case.sample.len();
     let cost = programs::transport_cost(space, [&sample, &population], case.ball(FIXED))?;
     let finite = matched || trial.is(ALWAYS_FINITE);
-    trial.holds("W_p with fixed labels is finite exactly when expected", cost.is_finite() == finite);
+    trial
+        .holds("W_p with fixed labels is finite exactly when expected", cost.is_finite() == finite);
 
     let pointwise = enumeration::pointwise(space, &population, case.eps);
     for (setting, label_cost) in [("label cost 1", LABEL_COST), ("fixed labels", FIXED)] {
@@ -51,9 +52,15 @@ fn check((case, other): &(Finite, Vec<State>), trial: &mut Trial) -> Result<()> 
             // A point at exactly ε₁ + ε₂ must not be lost to rounding.
             let sum = (first + case.eps) * (1.0 + 1e-12);
             let radius = trial.pick(sum, LARGER_RADIUS, first.max(case.eps));
-            let worst = programs::worst_risk(space, &sample, Ball { radius, ..case.ball(label_cost) })?;
+            let worst =
+                programs::worst_risk(space, &sample, Ball { radius, ..case.ball(label_cost) })?;
             trial.within(setting);
-            trial.bounds("pointwise risk of D ≤ W_p risk of D_n", pointwise, worst, space.maximum());
+            trial.bounds(
+                "pointwise risk of D ≤ W_p risk of D_n",
+                pointwise,
+                worst,
+                space.maximum(),
+            );
         }
     }
     Ok(())

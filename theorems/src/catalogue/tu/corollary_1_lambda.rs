@@ -14,7 +14,9 @@ const ABOUT: About = About {
 const NO_FLIPS: Variant = Variant::new("no-flips", "the term for a change of label is dropped");
 
 pub fn statement() -> Statement<Scene> {
-    Statement::new(ABOUT, || scene::unbiased(1..=1), check).corners(Scene::corners).planted(NO_FLIPS)
+    Statement::new(ABOUT, || scene::unbiased(1..=1), check)
+        .corners(Scene::corners)
+        .planted(NO_FLIPS)
 }
 
 fn check(scene: &Scene, trial: &mut Trial) -> Result<()> {

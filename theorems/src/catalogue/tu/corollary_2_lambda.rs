@@ -17,7 +17,9 @@ const ABOUT: About = About {
 const NO_ROOT_TWO: Variant = Variant::new("no-root-two", "the constant √2 becomes 1");
 
 pub fn statement() -> Statement<Scene> {
-    Statement::new(ABOUT, || scene::on_the_disc(2..=3), check).corners(Scene::corners).planted(NO_ROOT_TWO)
+    Statement::new(ABOUT, || scene::on_the_disc(2..=3), check)
+        .corners(Scene::corners)
+        .planted(NO_ROOT_TWO)
 }
 
 fn check(scene: &Scene, trial: &mut Trial) -> Result<()> {

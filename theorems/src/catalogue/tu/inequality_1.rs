@@ -26,11 +26,13 @@ pub fn statement() -> Statement<Toy> {
 fn check(toy: &Toy, trial: &mut Trial) -> Result<()> {
     let reach = trial.pick(toy.radius, LEAVES_X, f64::INFINITY);
     let attacked = toy.sample.iter().map(|&(x, class)| {
-        let [left, right] = [x - toy.eps, x + toy.eps].map(|x| toy.loss(x.clamp(-reach, reach), class));
+        let [left, right] =
+            [x - toy.eps, x + toy.eps].map(|x| toy.loss(x.clamp(-reach, reach), class));
         left.max(right) / toy.sample.len() as f64
     });
     let (case, radius) = (toy.finite(), trial.pick(toy.eps, HALF_RADIUS, toy.eps / 2.0));
-    let worst = programs::worst_risk(&case.space, &case.measure(), Ball { radius, ..enumeration::TU })?;
+    let worst =
+        programs::worst_risk(&case.space, &case.measure(), Ball { radius, ..enumeration::TU })?;
     trial.bounds("adversarial risk ≤ W₁ risk", attacked.sum(), worst, case.space.maximum());
 
     let mut settings = Settings::new(Norm::L2, [radius]);

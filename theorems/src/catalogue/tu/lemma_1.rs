@@ -19,9 +19,11 @@ pub fn statement() -> Statement<Finite> {
 
 fn check(case: &Finite, trial: &mut Trial) -> Result<()> {
     let (space, sample) = (&case.space, case.measure());
-    let moved = enumeration::pushforward(space, &sample, trial.pick(case.eps, HALF_RADIUS, case.eps / 2.0));
+    let moved =
+        enumeration::pushforward(space, &sample, trial.pick(case.eps, HALF_RADIUS, case.eps / 2.0));
     let risk = enumeration::mean_loss(space, &moved);
-    let adversarial = programs::worst_risk(space, &sample, Ball { order: f64::INFINITY, ..case.ball(FIXED) })?;
+    let adversarial =
+        programs::worst_risk(space, &sample, Ball { order: f64::INFINITY, ..case.ball(FIXED) })?;
     trial.agrees("adversarial risk = risk of T#P", adversarial, risk);
     trial.closes_on("riskbound's pointwise risk = risk of T#P", case.pointwise(), risk);
     Ok(())

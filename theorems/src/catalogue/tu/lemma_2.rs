@@ -22,7 +22,11 @@ fn check(case: &Finite, trial: &mut Trial) -> Result<()> {
     let distance = space.solve_distance([&sample, &moved], ball)?;
     let cost = programs::transport_cost(space, [&sample, &moved], ball)?;
     trial.within(order_name(case.order));
-    trial.at_most("W_p(P, T#P) ≤ ε_B", distance, trial.pick(case.eps, SQUARED_RADIUS, case.eps.powi(2)));
+    trial.at_most(
+        "W_p(P, T#P) ≤ ε_B",
+        distance,
+        trial.pick(case.eps, SQUARED_RADIUS, case.eps.powi(2)),
+    );
     trial.agrees("riskbound's cost = the program's", programs::as_cost(distance, case.order), cost);
     Ok(())
 }

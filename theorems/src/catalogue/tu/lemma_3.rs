@@ -13,7 +13,8 @@ const ABOUT: About = About {
     sides: "A linear program and ψ by enumeration, against riskbound's λ⁺.",
 };
 
-const FIRST_EXAMPLE: Variant = Variant::new("first-example", "λ⁺ is read off the first example alone");
+const FIRST_EXAMPLE: Variant =
+    Variant::new("first-example", "λ⁺ is read off the first example alone");
 
 pub fn statement() -> Statement<Finite> {
     Statement::new(ABOUT, finite::first_order, check).corners(Finite::shapes).planted(FIRST_EXAMPLE)
@@ -22,10 +23,17 @@ pub fn statement() -> Statement<Finite> {
 fn check(case: &Finite, trial: &mut Trial) -> Result<()> {
     let (space, sample, curves) = (&case.space, case.measure(), case.curves());
     let slope = lambda_plus(trial.pick(&curves[..], FIRST_EXAMPLE, &curves[..1]));
-    trial.closes_on("steepest rise = first zero of ψ", slope, programs::first_zero_of_psi(space, &sample)?);
+    trial.closes_on(
+        "steepest rise = first zero of ψ",
+        slope,
+        programs::first_zero_of_psi(space, &sample)?,
+    );
     trial.agrees("ψ(λ⁺) = 0", enumeration::psi(space, &sample, slope.upper.0), 0.0);
     if slope.lower.0 > 0.0 {
-        trial.holds("ψ > 0 just below λ⁺", enumeration::psi(space, &sample, 0.9999 * slope.lower.0) > 0.0);
+        trial.holds(
+            "ψ > 0 just below λ⁺",
+            enumeration::psi(space, &sample, 0.9999 * slope.lower.0) > 0.0,
+        );
     }
     Ok(())
 }

@@ -13,7 +13,8 @@ const ABOUT: About = About {
     sides: "The minimiser of a linear program and ψ by enumeration, against riskbound's λ⁻ and λ⁺.",
 };
 
-const SUPREMUM: Variant = Variant::new("supremum", "λ⁻ = sup { λ : ψ(λ) = λ⁺ε }, also where λ⁺ε = 0");
+const SUPREMUM: Variant =
+    Variant::new("supremum", "λ⁻ = sup { λ : ψ(λ) = λ⁺ε }, also where λ⁺ε = 0");
 const HALF_RADIUS: Variant = Variant::new("half-radius", "λ⁻ is computed for ε/2");
 
 pub fn statement() -> Statement<Finite> {
@@ -40,6 +41,7 @@ fn check(case: &Finite, trial: &mut Trial) -> Result<()> {
         trial.at_most("ψ(0) ≤ M", psi(0.0), space.maximum());
     }
     let above = minus.lower.0 == 0.0 || psi(minus.lower.0) >= level - 1e-12;
-    trial.holds("ψ crosses λ⁺ε within riskbound's λ⁻", above && psi(minus.upper.0) <= level + 1e-12);
+    trial
+        .holds("ψ crosses λ⁺ε within riskbound's λ⁻", above && psi(minus.upper.0) <= level + 1e-12);
     Ok(())
 }

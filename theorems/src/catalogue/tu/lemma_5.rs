@@ -37,6 +37,11 @@ fn check(study: &Study, trial: &mut Trial) -> Result<()> {
     let correlations = members.map(correlation).collect_vec();
     let excess = correlations.iter().fold(0.0f64, |most, value| most.max(value - correlations[0]));
     let bound = study.evaluate(&bounds::lemma_5(&class, study.eps), trial);
-    trial.probably("half the centred supremum ≤ bound", 0.5, [excess / 2.0, bound], study.ceiling());
+    trial.probably(
+        "half the centred supremum ≤ bound",
+        0.5,
+        [excess / 2.0, bound],
+        study.ceiling(),
+    );
     Ok(())
 }

@@ -4,10 +4,9 @@ use riskbound::numerics::loss::MarginLoss;
 use riskbound::report::Atom;
 use riskbound::{Domain, Norm};
 
-use crate::cases::net::Example;
 use crate::engine::TOLERANCE;
-use crate::replay::Replay;
 use crate::prelude::*;
+use crate::replay::Replay;
 
 const ABOUT: About = About {
     name: "tu-lemmas-1-2-models",
@@ -30,7 +29,13 @@ pub fn statement() -> Statement<Scene> {
 }
 
 /// Lemma 2 at one order, in the threat's norm and in Tu et al.'s.
-pub fn lemma_2(replay: &Replay, moved: &[Atom], threat: (Norm, f64), order: f64, trial: &mut Trial) -> Result<()> {
+pub fn lemma_2(
+    replay: &Replay,
+    moved: &[Atom],
+    threat: (Norm, f64),
+    order: f64,
+    trial: &mut Trial,
+) -> Result<()> {
     let (norm, eps) = threat;
     trial.within(order_name(order));
     replay.locate("W_p(P, T#P) ≤ ε in the threat's norm", moved, (norm, order, eps), trial)?;
@@ -51,25 +56,25 @@ fn check(scene: &Scene, trial: &mut Trial) -> Result<()> {
     trial.agrees("distance from the attack to the domain = 0", outside, 0.0);
 
     trial.tolerate(replay.rounding);
-    let mean = |worst: &dyn Fn(&Example) -> f64| {
-        scene.sample.iter().map(worst).sum::<f64>() / scene.sample.len() as f64
-    };
-    let loss = |x: &[f64], class, shift| losses::of_logits(scene.loss, &scene.net.logits(x), class, shift);
-    let probed = mean(&|example| {
-        let probes = scene.probes(example, norm, eps);
-        probes.iter().map(|x| loss(x, example.class, replay.rounding)).fold(0.0, f64::max)
-    });
     let ceiling = scene.loss.maximum().unwrap_or(f64::INFINITY);
-    trial.bounds("risk of the probes ≤ reported upper end", probed, reported.upper.0, ceiling);
+    trial.bounds(
+        "risk of the probes ≤ reported upper end",
+        scene.probed_risk(),
+        reported.upper.0,
+        ceiling,
+    );
 
     if let (Some(w), Domain::None) = (scene.net.as_svm(), &scene.domain) {
         let q = numbers::exponent(norm);
         let fall = eps * norms::length(w, trial.pick(norms::conjugate(q), OWN_NORM, q));
         let exact = |slack: f64| {
-            mean(&|example| loss(&[example.x[0].into(), example.x[1].into()], example.class, slack - fall))
+            scene.mean(|e| {
+                losses::of_logits(scene.loss, &scene.net.logits(&e.x), e.class, slack - fall)
+            })
         };
         // A witness is a float32 point, and an error must clear the boundary by a guard.
-        let reaches = exact(1e-4) <= risk.upper.0 + TOLERANCE && risk.lower.0 <= exact(-1e-9) + TOLERANCE;
+        let reaches =
+            exact(1e-4) <= risk.upper.0 + TOLERANCE && risk.lower.0 <= exact(-1e-9) + TOLERANCE;
         trial.holds("an SVM's risk under T#P = its closed form", reaches);
     }
     lemma_2(&replay, moved, (norm, eps), scene.order, trial)

@@ -23,12 +23,18 @@ fn check((case, any_lambda): &(Finite, f64), trial: &mut Trial) -> Result<()> {
     let (space, sample, ball) = (&case.space, case.measure(), case.ball(LABEL_COST));
     let budget = case.eps.powf(trial.pick(case.order, UNPOWERED, 1.0));
     let objective = |lambda: f64| {
-        lambda * budget + enumeration::expectation(&sample, |z| enumeration::phi(space, z, lambda, ball))
+        lambda * budget
+            + enumeration::expectation(&sample, |z| enumeration::phi(space, z, lambda, ball))
     };
-    let (primal, found) = (programs::worst_risk(space, &sample, ball)?, ball.worst_case(&case.curves()));
+    let (primal, found) =
+        (programs::worst_risk(space, &sample, ball)?, ball.worst_case(&case.curves()));
     trial.within(order_name(case.order));
     trial.bounds("W_p risk ≤ objective at any λ", primal, objective(*any_lambda), space.maximum());
-    trial.agrees("W_p risk = objective at the best λ", primal, objective(found.price / case.eps.powf(case.order)));
+    trial.agrees(
+        "W_p risk = objective at the best λ",
+        primal,
+        objective(found.price / case.eps.powf(case.order)),
+    );
     trial.closes_on("riskbound's W_p risk = the program's", found.risk, primal);
     Ok(())
 }

@@ -14,7 +14,8 @@ const ABOUT: About = About {
     sides: "The maximum by calculus, against riskbound's proven lower end of φ on the points 2⁻ʲ.",
 };
 
-const ATTAINED: Variant = Variant::new("attained", "the infimum is a minimum, so that a λ as large as 2⁴⁰ attains it");
+const ATTAINED: Variant =
+    Variant::new("attained", "the infimum is a minimum, so that a λ as large as 2⁴⁰ attains it");
 const FASTER: Variant = Variant::new("faster", "the objective falls as λ^(−1/(1−a))");
 
 const LARGEST_OCTAVE: i32 = 40;
@@ -28,10 +29,12 @@ pub struct Power {
 
 pub fn statement() -> Statement<Power> {
     let cases = || {
-        (up_to(1), 0..LARGEST_OCTAVE, up_to(1), any::<bool>()).prop_map(|(a, octave, part, steep)| Power {
-            a: if steep { 0.25 + a / 2.0 } else { 1.0 + a },
-            lambda: (f64::from(octave) + part).exp2(),
-        })
+        (up_to(1), 0..LARGEST_OCTAVE, up_to(1), any::<bool>()).prop_map(
+            |(a, octave, part, steep)| Power {
+                a: if steep { 0.25 + a / 2.0 } else { 1.0 + a },
+                lambda: (f64::from(octave) + part).exp2(),
+            },
+        )
     };
     Statement::new(ABOUT, cases, check)
         .corners(|case| vec![("a = 1", case.a == 1.0), ("a = ½", case.a == 0.5)])
@@ -41,11 +44,15 @@ pub fn statement() -> Statement<Power> {
 
 fn check(&Power { a, lambda }: &Power, trial: &mut Trial) -> Result<()> {
     // The maximiser (a/λ)^(1/(1−a)) is never below 2⁻¹⁷⁰.
-    let point = |j: i32| Attained { distance: 0.5f64.powi(j), loss: (-a * f64::from(j)).exp2(), branch: 0 };
+    let point =
+        |j: i32| Attained { distance: 0.5f64.powi(j), loss: (-a * f64::from(j)).exp2(), branch: 0 };
     let curve = LossCurve::of_points(0.0, (0..=170).map(point));
     let phi = |lambda: f64| enumeration::TU.attained(&curve, lambda);
     let attained = a >= 1.0 || trial.is(ATTAINED);
-    trial.holds("φ is 0 at λ = 2⁴⁰ exactly when expected", (phi(2f64.powi(LARGEST_OCTAVE)) == 0.0) == attained);
+    trial.holds(
+        "φ is 0 at λ = 2⁴⁰ exactly when expected",
+        (phi(2f64.powi(LARGEST_OCTAVE)) == 0.0) == attained,
+    );
     if a < 1.0 {
         let exact = (1.0 - a) * (a / lambda).powf(trial.pick(a, FASTER, 1.0) / (1.0 - a));
         // xᵃ − λx is concave and 0 at 0, so within an octave below its peak it keeps half.

@@ -33,16 +33,23 @@ fn check(toy: &Toy, trial: &mut Trial) -> Result<()> {
     let (largest, class) = (toy.w.abs(), toy.class());
     let top = |w: f64, sample: &[(f64, usize)]| {
         let case = Toy { w, sample: sample.into(), ..*toy }.finite();
-        enumeration::lambda_plus(&case.space, &case.measure()).min((1.0 + largest * toy.radius) / toy.eps)
+        enumeration::lambda_plus(&case.space, &case.measure())
+            .min((1.0 + largest * toy.radius) / toy.eps)
     };
     let samples = [&toy.sample[..], &[(toy.radius, 1)], &[(0.0, 1)]];
-    let tops = [toy.w, largest].into_iter().cartesian_product(samples).map(|(w, sample)| top(w, sample));
+    let tops =
+        [toy.w, largest].into_iter().cartesian_product(samples).map(|(w, sample)| top(w, sample));
     let tops = tops.take(trial.pick(usize::MAX, ONE_MODEL, 1));
     // The interval of w = 0 is the point where the union begins.
     let range = tops.fold(0.0, f64::max) - top(0.0, &toy.sample);
 
-    trial.agrees("riskbound's Λ_ε = length of the union", class.lambda_range(toy.eps).value(), range);
-    let [ours, theirs] = [bounds::theorem_1_3, bounds::lee_raginsky].map(|bound| bound(&class, &toy.empirical()).at(1e6).value());
+    trial.agrees(
+        "riskbound's Λ_ε = length of the union",
+        class.lambda_range(toy.eps).value(),
+        range,
+    );
+    let [ours, theirs] = [bounds::theorem_1_3, bounds::lee_raginsky]
+        .map(|bound| bound(&class, &toy.empirical()).at(1e6).value());
     trial.at_most("Theorem 1 (3) ≤ Lee and Raginsky", ours, theirs);
     if trial.is(ALWAYS_BETTER) {
         trial.holds("Λ_ε < L_F", range < class.lipschitz.value() * (1.0 - 1e-12));

@@ -1,7 +1,7 @@
 //! Remark 4: a stronger adversary shrinks the extra complexity term.
 
-use std::f64::consts::PI;
 use riskbound::bounds::{self, Bound};
+use std::f64::consts::PI;
 
 use crate::prelude::*;
 
@@ -28,14 +28,23 @@ fn check(toy: &Toy, trial: &mut Trial) -> Result<()> {
         return Ok(());
     }
     let (class, eps) = (toy.class(), trial.pick(maximum / plus, ANY_RADIUS, 0.25) + toy.eps);
-    let [here, further] = [eps, 1.5 * eps].map(|eps| bounds::theorem_1_4(&class, &Toy { eps, ..toy.clone() }.empirical()));
+    let [here, further] = [eps, 1.5 * eps]
+        .map(|eps| bounds::theorem_1_4(&class, &Toy { eps, ..toy.clone() }.empirical()));
     let term = |bound: &Bound| {
         let named = bound.terms.iter().filter(|term| term.name == "lambda_range");
         named.map(|term| term.coefficient.value()).sum::<f64>()
     };
-    trial.agrees("the term has Λ_ε = M/ε_B", term(&here), 12.0 * PI.sqrt() * maximum / eps * (2.0 * toy.radius + 1.0));
+    trial.agrees(
+        "the term has Λ_ε = M/ε_B",
+        term(&here),
+        12.0 * PI.sqrt() * maximum / eps * (2.0 * toy.radius + 1.0),
+    );
     trial.holds("the term falls as ε_B grows", term(&further) < term(&here));
-    trial.at_most("λ̄ ≤ M/ε_B", programs::dual_minimiser(&case.space, &case.measure(), eps)?, maximum / eps);
+    trial.at_most(
+        "λ̄ ≤ M/ε_B",
+        programs::dual_minimiser(&case.space, &case.measure(), eps)?,
+        maximum / eps,
+    );
     trial.at_most("M ≤ form (4) for an endless sample", maximum, here.at(1e300).value());
     Ok(())
 }

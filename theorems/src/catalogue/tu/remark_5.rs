@@ -24,7 +24,12 @@ fn check(case: &Finite, trial: &mut Trial) -> Result<()> {
     let (space, sample, plus) = (&case.space, case.measure(), lambda_plus(&case.curves()));
     let clean = enumeration::mean_loss(space, &sample);
     let minimum = programs::worst_risk(space, &sample, case.ball(LABEL_COST))? - clean;
-    trial.bounds("min { λε + ψ(λ) } ≤ λ⁺ε", minimum, plus.lower.0 * case.eps, space.maximum() - clean);
+    trial.bounds(
+        "min { λε + ψ(λ) } ≤ λ⁺ε",
+        minimum,
+        plus.lower.0 * case.eps,
+        space.maximum() - clean,
+    );
     let metric = case.ball(trial.pick(LABEL_COST, ONLY_IN_X, FIXED));
     trial.at_most("λ⁺ ≤ L", plus.upper.0, enumeration::steepest(space, space.states(), metric));
     if enumeration::psi(space, &sample, 0.0) == 0.0 {

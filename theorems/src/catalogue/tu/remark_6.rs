@@ -15,7 +15,9 @@ const ABOUT: About = About {
 };
 
 pub fn statement() -> Statement<Study> {
-    Statement::new(ABOUT, || study::of(&[Family::Network]).prop_map(Study::unattacked), check).corners(Study::corners).planted(FAST_RATE)
+    Statement::new(ABOUT, || study::of(&[Family::Network]).prop_map(Study::unattacked), check)
+        .corners(Study::corners)
+        .planted(FAST_RATE)
 }
 
 fn check(study: &Study, trial: &mut Trial) -> Result<()> {

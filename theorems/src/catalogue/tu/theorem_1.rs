@@ -16,9 +16,19 @@ const ABOUT: About = About {
 };
 
 pub fn statement() -> Statement<Study> {
-    Statement::new(ABOUT, study::cases, check).corners(Study::corners).planted(FAST_RATE).planted(NO_ADVERSARY)
+    Statement::new(ABOUT, study::cases, check)
+        .corners(Study::corners)
+        .planted(FAST_RATE)
+        .planted(NO_ADVERSARY)
 }
 
 fn check(study: &Study, trial: &mut Trial) -> Result<()> {
-    study.test_risk(trial, &[("adversarial risk ≤ (3)", bounds::theorem_1_3), ("adversarial risk ≤ (4)", bounds::theorem_1_4), ("adversarial risk ≤ Lee and Raginsky", bounds::lee_raginsky)])
+    study.test_risk(
+        trial,
+        &[
+            ("adversarial risk ≤ (3)", bounds::theorem_1_3),
+            ("adversarial risk ≤ (4)", bounds::theorem_1_4),
+            ("adversarial risk ≤ Lee and Raginsky", bounds::lee_raginsky),
+        ],
+    )
 }
