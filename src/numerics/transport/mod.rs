@@ -5,7 +5,7 @@ mod costs;
 mod simplex;
 mod tree;
 
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array2, ArrayView2, Axis};
 use rayon::prelude::*;
 
 use crate::error::{Error, Result, refuse};
@@ -201,6 +201,24 @@ impl Problem<'_> {
         )
     }
 
+    /// Takes the least cost out of each column and then each row, and caps what is left. Returns at
+    /// most what that takes from every plan, in units of mass times cost.
+    ///
+    /// A little mass far from all the rest has only huge costs, and prices of that size would drown
+    /// the others in rounding. Once reduced, its cheapest leg costs nothing.
+    fn reduce(&self, costs: &mut Array2<f64>, cap: f64) -> f64 {
+        let mut taken = 0.0;
+        for (axis, masses) in [(Axis(1), &self.demand), (Axis(0), &self.supply)] {
+            for (mut line, &mass) in costs.axis_iter_mut(axis).zip(masses) {
+                let least = line.fold(f64::INFINITY, |least, &cost| least.min(cost));
+                line -= least;
+                taken += if mass > self.negligible() { mass as f64 * least } else { 0.0 };
+            }
+        }
+        costs.mapv_inplace(|cost| cost.min(cap));
+        taken
+    }
+
     /// A plan and a lower bound on its order-p distance.
     ///
     /// High powers span more digits than a float has. The costs are therefore measured against a
@@ -208,14 +226,16 @@ impl Problem<'_> {
     fn solve(&self, order: f64) -> (Flows, f64) {
         let mut unit = (order > 8.0).then(|| self.distance(&self.bottleneck().0, f64::INFINITY));
         let (mut cap, mut best) = (1e4, (Vec::new(), 0.0));
-        for _ in 0..12 {
+        for round in 0..12 {
             let mut costs = self.ground.matrix();
             let scale = unit
                 .unwrap_or_else(|| costs.fold(0.0, |a: f64, &b| a.max(b)))
                 .max(f64::MIN_POSITIVE);
-            to_powers(&mut costs, scale, order, cap);
+            to_powers(&mut costs, scale, order, if round == 0 { cap } else { 1e300 });
+            let unavoidable = if round == 0 { 0.0 } else { self.reduce(&mut costs, cap) };
             let (flows, dual) = simplex::solve(costs.view(), &self.supply, &self.demand);
-            let lower = scale * (dual / self.total as f64).max(0.0).powf(1.0 / order);
+            let lower =
+                scale * ((unavoidable + dual) / self.total as f64).max(0.0).powf(1.0 / order);
             let distance = self.distance(&flows, order);
             let capped =
                 flows.iter().any(|&(i, j, mass)| mass > self.negligible() && costs[[i, j]] >= cap);
