@@ -61,7 +61,7 @@ pub fn audit(model: &Model, data: &Dataset, mut settings: Settings) -> Result<Re
     let [mut links, mut first, mut second] = [(); 3].map(|()| Trial::new(None));
     let values = chain::links(&replay, &report, &mut links)?;
     let attacked = &report.evidence.distributions[0];
-    replay.confirm(attacked, report.pointwise[0].empirical, &mut first);
+    replay.confirm([attacked], report.pointwise[0].empirical, &mut first);
     for order in ORDERS {
         lemma_2(&replay, attacked, (settings.norm, eps), order, &mut second)?;
     }

@@ -9,6 +9,7 @@ use riskbound::{Bracket, Loss, Lower, Norm, Result, Upper};
 
 use crate::Trial;
 use crate::cases::net::Example;
+use crate::engine::TOLERANCE;
 use crate::oracles::losses::of_logits;
 use crate::oracles::norms::length;
 
@@ -83,14 +84,40 @@ impl Replay<'_> {
         Ok(length(&parts, order))
     }
 
-    /// Claims that `atoms` is the distribution behind the lower end of `reported`, and lies within
-    /// its upper end. Returns its risk.
-    pub fn confirm(&self, atoms: &[Atom], reported: Bracket, trial: &mut Trial) -> Bracket {
-        let (risk, usual) = (self.risk(atoms), trial.tolerate(self.rounding));
-        trial.at_most("reported lower end ≤ replayed risk", reported.lower.0, risk.upper.0);
-        trial.at_most("replayed risk ≤ reported upper end", risk.lower.0, reported.upper.0);
+    /// Claims that the first of these distributions is the one behind `reported`, and that they
+    /// prove its lower end and respect its upper end. Returns the risk of the first.
+    ///
+    /// A Wasserstein risk needs the pointwise attack as a second distribution. riskbound takes the
+    /// larger of the two risks, since its worst case leaves a rounding margin of the budget unspent.
+    pub fn confirm<const N: usize>(
+        &self,
+        evidence: [&[Atom]; N],
+        reported: Bracket,
+        trial: &mut Trial,
+    ) -> Bracket {
+        let risks = evidence.map(|atoms| self.risk(atoms));
+        let best = |end: fn(&Bracket) -> f64| risks.iter().map(end).fold(0.0, f64::max);
+        let usual = trial.tolerate(self.rounding);
+        trial.at_most(
+            "reported lower end ≤ replayed risk",
+            reported.lower.0,
+            best(|risk| risk.upper.0),
+        );
+        trial.at_most(
+            "replayed risk ≤ reported upper end",
+            best(|risk| risk.lower.0),
+            reported.upper.0,
+        );
+        if N > 1 {
+            trial.tolerate(TOLERANCE);
+            trial.at_most(
+                "reported lower end ≤ the worst case's own risk",
+                reported.lower.0,
+                risks[0].upper.0,
+            );
+        }
         trial.tolerate(usual);
-        risk
+        risks[0]
     }
 
     /// Claims that `atoms` lies within `radius` of the sample in W_p.

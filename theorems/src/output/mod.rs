@@ -11,8 +11,7 @@ use serde::Serialize;
 use crate::Finding;
 
 /// What every form of the results says about a pass.
-const CAVEAT: &str =
-    "A pass is evidence, not proof: no case that was drawn violated the statement.";
+const CAVEAT: &str = "A pass is evidence, not proof: it speaks only of the cases that were tried.";
 
 /// One value in the chain of risks.
 #[derive(Clone, Copy, Debug, Serialize)]

@@ -51,7 +51,7 @@ pub fn links(replay: &Replay, report: &Report, trial: &mut Trial) -> Result<[Bra
             (entry.norm, entry.order.0, entry.eps),
             trial,
         )?;
-        reached.push(replay.confirm(atoms, entry.empirical, trial));
+        reached.push(replay.confirm([atoms, &distributions[0]], entry.empirical, trial));
     }
     let (clean, radius) = (replay.clean_risk(), replay.euclidean(entries[0].norm, entries[0].eps));
     let radius = trial.pick(radius, NO_SLOPE, 0.0);

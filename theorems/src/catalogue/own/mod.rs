@@ -9,6 +9,7 @@ mod concavity;
 mod contraction;
 mod cross_entropy;
 mod descent;
+mod distant_mass;
 mod grid;
 mod guarantees;
 mod knapsack;
@@ -38,6 +39,7 @@ pub(super) fn entries() -> Vec<Box<dyn crate::Entry>> {
         cross_entropy,
         lambda_plus,
         transport,
+        distant_mass,
         lipschitz,
         ball_cover,
         svm_class,

@@ -41,21 +41,24 @@ fn check(run: &Schedule, trial: &mut Trial) -> Result<()> {
     let budgets = vec![run.eps; batch.len()];
     let after =
         |steps| code.step(&Schedule { steps, ..run.clone() }, batch, &budgets).map(|step| step.0);
-    let (mut gain, mut gain_from_clean, mut allowance) = (0.0, 0.0, 0.0);
+    let (mut gain, mut gain_from_clean, mut allowance, mut scale) = (0.0, 0.0, 0.0, 1.0);
     for (example, old, new) in izip!(batch, after(run.steps - 1)?, after(run.steps)?) {
         gain += example.loss(&new) - example.loss(&old);
         gain_from_clean += example.loss(&new) - example.loss(&example.x);
+        let reach = norms::length(&old, 2.0).max(norms::length(&new, 2.0));
+        scale += reach * (norms::length(&example.slope, 2.0) + example.curvature.abs() * reach);
         let beta = trial.pick((-example.curvature).max(0.0), ANY_LOSS, 0.0);
         allowance += beta * scene::between(&old, &new, Norm::L2).powi(2) / 2.0;
     }
-    // The points are float32.
-    trial.tolerate(1e-5);
+    // Rounding a point to float32 moves its loss by a few parts in 1e7 of gradient times length.
+    trial.tolerate(1e-6 * scale);
     trial.at_most(
         "fall of the loss ≤ Σβ‖Δ‖²/2",
         trial.pick(0.0, STRICTLY, run.eps / 10.0) - gain,
         allowance,
     );
     if batch.iter().all(|example| example.curvature == 0.0) {
+        trial.tolerate(1e-5);
         let slopes = batch.iter().map(|example| example.slope).collect_vec();
         let rate = norms::mixed(&slopes, norms::conjugate(run.p), norms::conjugate(run.q));
         trial.agrees(

@@ -33,7 +33,7 @@ fn check(scene: &Scene, trial: &mut Trial) -> Result<()> {
     trial.bounds("risk of the attack ≤ W_p risk", attack.lower.0, reported.upper.0, ceiling);
     replay.locate("W_p to the attack ≤ ε", attacked, (norm, order, eps), trial)?;
     replay.locate("W_p to the worst case ≤ ε", worst, (norm, order, eps), trial)?;
-    let reached = replay.confirm(worst, reported, trial);
+    let reached = replay.confirm([worst, attacked], reported, trial);
     if order.is_infinite() || trial.is(ALWAYS_EQUAL) {
         let pointwise = report.pointwise[0].empirical.upper.0;
         trial.bounds("W_p risk ≤ pointwise risk", reached.lower.0, pointwise, ceiling);

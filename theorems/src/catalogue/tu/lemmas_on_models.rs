@@ -51,7 +51,7 @@ fn check(scene: &Scene, trial: &mut Trial) -> Result<()> {
     let report = scene.report(&[f64::INFINITY], |analysis| analysis.wasserstein())?;
     let (replay, moved) = (scene.replay(), &report.evidence.distributions[0]);
     let reported = report.pointwise[0].empirical;
-    let risk = replay.confirm(moved, reported, trial);
+    let risk = replay.confirm([moved], reported, trial);
     let outside = moved.iter().map(|atom| scene.outside(&atom.point)).fold(0.0, f64::max);
     trial.agrees("distance from the attack to the domain = 0", outside, 0.0);
 
