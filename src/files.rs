@@ -29,10 +29,19 @@ impl Source {
         }
         Ok(Self {
             name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            sha256: hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect(),
+            sha256: hexadecimal(hasher),
             path: path.into(),
         })
     }
+}
+
+fn hexadecimal(hasher: Sha256) -> String {
+    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The SHA-256 of some bytes, in hexadecimal.
+pub(crate) fn digest(bytes: &[u8]) -> String {
+    hexadecimal(Sha256::new_with_prefix(bytes))
 }
 
 /// The folder that holds `path`.

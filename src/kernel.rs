@@ -172,23 +172,35 @@ pub(crate) struct Product<'a, T> {
 
 impl<T: Real> Product<'_, T> {
     pub fn add_to(&self, out: &mut [T]) {
-        Arch::new().dispatch(Job::<T, false> { product: self, out });
+        Arch::new().dispatch(Job::<T, PLAIN> { product: self, out });
+    }
+
+    /// The product in which the second half of the lanes sees the scalars' absolute values. Each
+    /// half is a whole number of pairs of the widest vectors.
+    pub fn add_twin_to(&self, out: &mut [T]) {
+        assert!((self.lanes * size_of::<T>()).is_multiple_of(4 * VECTOR_BYTES));
+        Arch::new().dispatch(Job::<T, TWIN> { product: self, out });
     }
 
     /// The product for exactly three rows, of which the last two see the vectors' absolute values:
     /// a centre, a radius and a magnitude, in one pass over the weights.
     pub fn add_spread_to(&self, out: &mut [T]) {
         assert_eq!(self.rows.len(), 3);
-        Arch::new().dispatch(Job::<T, true> { product: self, out });
+        Arch::new().dispatch(Job::<T, SPREAD> { product: self, out });
     }
 }
 
-struct Job<'a, T, const SPREAD: bool> {
+/// The kinds of [`Job`], one for each method of [`Product`].
+const PLAIN: u8 = 0;
+const SPREAD: u8 = 1;
+const TWIN: u8 = 2;
+
+struct Job<'a, T, const KIND: u8> {
     product: &'a Product<'a, T>,
     out: &'a mut [T],
 }
 
-impl<T: Real, const SPREAD: bool> WithSimd for Job<'_, T, SPREAD> {
+impl<T: Real, const KIND: u8> WithSimd for Job<'_, T, KIND> {
     type Output = ();
 
     #[inline(always)]
@@ -205,10 +217,18 @@ impl<T: Real, const SPREAD: bool> WithSimd for Job<'_, T, SPREAD> {
 
         let many_registers = S::REGISTER_COUNT >= 32;
         let mut lane = 0;
-        while lane < lanes {
+        while KIND == TWIN && lane < lanes / 2 {
+            lane += width
+                * if many_registers {
+                    self.strip::<S, 6, 4>(simd, lane) / 2
+                } else {
+                    self.strip::<S, 6, 2>(simd, lane) / 2
+                };
+        }
+        while KIND != TWIN && lane < lanes {
             let taken = match (lanes - lane) / width {
                 8.. if rows.len() == 1 => self.strip::<S, 1, 8>(simd, lane),
-                8.. if SPREAD && many_registers => self.strip::<S, 3, 8>(simd, lane),
+                8.. if KIND == SPREAD && many_registers => self.strip::<S, 3, 8>(simd, lane),
                 4.. if many_registers => self.strip::<S, 6, 4>(simd, lane),
                 2.. => self.strip::<S, 6, 2>(simd, lane),
                 _ => self.strip::<S, 6, 1>(simd, lane),
@@ -227,14 +247,14 @@ fn farthest(picks: &[Pick]) -> (usize, usize) {
     (scalar as usize, vector as usize)
 }
 
-impl<T: Real, const SPREAD: bool> Job<'_, T, SPREAD> {
+impl<T: Real, const KIND: u8> Job<'_, T, KIND> {
     /// Computes `N` vectors of every row, up to `M` rows at a time. Returns `N`.
     #[inline(always)]
     fn strip<S: Simd, const M: usize, const N: usize>(&mut self, simd: S, lane: usize) -> usize {
         let mut rows = self.product.rows;
         while !rows.is_empty() {
             let taken = match rows.len() {
-                _ if SPREAD => self.tile::<S, 3, N>(simd, rows, lane),
+                _ if KIND == SPREAD => self.tile::<S, 3, N>(simd, rows, lane),
                 left if left >= M => self.tile::<S, M, N>(simd, rows, lane),
                 3.. if M > 3 => self.tile::<S, 3, N>(simd, rows, lane),
                 _ => self.tile::<S, 1, N>(simd, rows, lane),
@@ -253,36 +273,43 @@ impl<T: Real, const SPREAD: bool> Job<'_, T, SPREAD> {
         rows: &[Pick],
         lane: usize,
     ) -> usize {
-        let Product { terms, scalars, vectors, .. } = *self.product;
+        let Product { terms, scalars, vectors, lanes, .. } = *self.product;
         let (rows, out) = (&rows[..M], self.out.as_mut_ptr());
+        // A twin takes half of its vectors from each half of the lanes.
+        let width = size_of::<T::Vector<S>>() / size_of::<T>();
+        let second = |n: usize| KIND == TWIN && n >= N / 2;
+        let place =
+            |n: usize| lane + if second(n) { lanes / 2 + (n - N / 2) * width } else { n * width };
         // SAFETY: `with_simd` checked the largest offsets against the three slices, and asks for
-        // `N` vectors at `lane` only where they end within `lanes`. Vectors are plain data, and
+        // `N` vectors at `lane` only where each `place` ends within `lanes`. Vectors are plain data, and
         // are moved without any assumption on alignment.
         unsafe {
             let mut sums: [[T::Vector<S>; N]; M] = [[bytemuck::Zeroable::zeroed(); N]; M];
             let mut starts = [scalars.as_ptr(); M];
             for m in 0..M {
                 starts[m] = starts[m].add(rows[m].scalar as usize);
-                let row = out.add(rows[m].vector as usize + lane).cast::<T::Vector<S>>();
+                let row = out.add(rows[m].vector as usize);
                 for n in 0..N {
-                    sums[m][n] = row.add(n).read_unaligned();
+                    sums[m][n] = row.add(place(n)).cast::<T::Vector<S>>().read_unaligned();
                 }
             }
             for term in terms {
-                let vector = vectors.as_ptr().add(term.vector as usize + lane);
+                let vector = vectors.as_ptr().add(term.vector as usize);
                 for m in 0..M {
                     let scalar = T::splat(simd, *starts[m].add(term.scalar as usize));
                     for n in 0..N {
-                        let entries = vector.cast::<T::Vector<S>>().add(n).read_unaligned();
-                        let entries = if SPREAD && m > 0 { T::abs(simd, entries) } else { entries };
+                        let entries = vector.add(place(n)).cast::<T::Vector<S>>().read_unaligned();
+                        let entries =
+                            if KIND == SPREAD && m > 0 { T::abs(simd, entries) } else { entries };
+                        let scalar = if second(n) { T::abs(simd, scalar) } else { scalar };
                         sums[m][n] = T::mul_add(simd, [scalar, entries, sums[m][n]]);
                     }
                 }
             }
             for m in 0..M {
-                let row = out.add(rows[m].vector as usize + lane).cast::<T::Vector<S>>();
+                let row = out.add(rows[m].vector as usize);
                 for n in 0..N {
-                    row.add(n).write_unaligned(sums[m][n]);
+                    row.add(place(n)).cast::<T::Vector<S>>().write_unaligned(sums[m][n]);
                 }
             }
         }
@@ -299,7 +326,7 @@ mod tests {
         (0..len).map(|i| (i * step % 13) as f64 - 6.0).collect()
     }
 
-    fn check<const SPREAD: bool>(arch: Arch, row_count: usize, lanes: usize) {
+    fn check<const KIND: u8>(arch: Arch, row_count: usize, lanes: usize) {
         let rows: Vec<_> = (0..row_count).map(|r| Pick::new(r * 9, r * lanes)).collect();
         let terms: Vec<_> = [0, 2, 3, 8].map(|t| Pick::new(t, t * lanes)).into();
         let (scalars, vectors) = (integers(row_count * 9, 5), integers(9 * lanes, 7));
@@ -307,14 +334,18 @@ mod tests {
         let mut out = before.clone();
         let product =
             Product { rows: &rows, terms: &terms, scalars: &scalars, vectors: &vectors, lanes };
-        arch.dispatch(Job::<f64, SPREAD> { product: &product, out: &mut out });
+        arch.dispatch(Job::<f64, KIND> { product: &product, out: &mut out });
         for (i, &got) in out.iter().enumerate() {
             let (r, l) = (i / lanes, i % lanes);
             let weight = |t: usize| {
                 let w = vectors[t * lanes + l];
-                if SPREAD && r > 0 { w.abs() } else { w }
+                if KIND == SPREAD && r > 0 { w.abs() } else { w }
             };
-            let sum: f64 = [0, 2, 3, 8].map(|t| scalars[r * 9 + t] * weight(t)).iter().sum();
+            let scalar = |t: usize| {
+                let s = scalars[r * 9 + t];
+                if KIND == TWIN && l >= lanes / 2 { s.abs() } else { s }
+            };
+            let sum: f64 = [0, 2, 3, 8].map(|t| scalar(t) * weight(t)).iter().sum();
             assert_eq!(got, before[i] + sum);
         }
     }
@@ -327,8 +358,11 @@ mod tests {
         archs.dedup_by_key(|arch| std::mem::discriminant(arch));
         for arch in archs {
             for lanes in (8..=128).step_by(8) {
-                check::<true>(arch, 3, lanes);
-                (1..=14).for_each(|rows| check::<false>(arch, rows, lanes));
+                check::<SPREAD>(arch, 3, lanes);
+                (1..=14).for_each(|rows| check::<PLAIN>(arch, rows, lanes));
+            }
+            for lanes in [32, 64] {
+                (1..=14).for_each(|rows| check::<TWIN>(arch, rows, lanes));
             }
         }
     }

@@ -6,59 +6,83 @@ use super::Analysis;
 use super::bound_entries::{Facts, Family, Sizes};
 use crate::bounds::{Network, Svm};
 use crate::certify::AffineModel;
+use crate::clock::Clock;
 use crate::error::Result;
 use crate::margin::Score;
 use crate::numerics::loss::{Loss, MarginLoss};
-use crate::profile::{Keep, Survey};
+use crate::profile::{Keep, Steepest, Survey};
 use crate::report::{ProfileSet, Report};
 use crate::rounding::gamma;
 use crate::threat::Norm;
 
+/// What is measured for the generalization bounds, besides the risk itself.
+pub(super) struct Groundwork<'s> {
+    family: Family,
+    sizes: Sizes,
+    /// The loss that the bounds are about.
+    loss: Loss,
+    training: Option<Survey<'s>>,
+    steep: (Survey<'s>, Steepest),
+    /// The same for the loss that was asked for, where that is another.
+    chosen: Option<(Survey<'s>, Steepest)>,
+}
+
 impl Analysis<'_> {
-    pub(super) fn generalization(&self, report: &mut Report, measured: &mut Survey) -> Result<()> {
-        let (settings, family) = (&self.settings, self.family());
+    pub(super) fn survey_for_bounds<'s>(
+        &'s self,
+        measured: &mut Survey<'s>,
+        clock: Clock<'s>,
+    ) -> Result<Groundwork<'s>> {
+        let (settings, family, sizes) = (&self.settings, self.family(), self.sizes());
         let ramp = Loss::Ramp { gamma: settings.gamma };
         let loss = if matches!(family, Family::Svm(_)) { Loss::Hinge } else { ramp };
         // The hinge loss of an SVM is worst where the ramp loss is, so one measurement serves both.
-        let measure = |survey: &mut Survey| survey.measure(&loss, &settings.eps, false);
+        let measure = |survey: &mut Survey<'s>| {
+            survey.terms.clock = clock.share(0.4);
+            survey.measure(&loss, &settings.eps, false)
+        };
         if loss != settings.loss {
             measure(measured)?;
         }
         let mut training = self
             .training
             .as_ref()
-            .map(|sample| self.survey(sample, settings.norm, Score::Margin, Keep::First(0)));
+            .map(|sample| self.survey(sample, settings.norm, Score::Margin, Keep::First(0), clock));
         training.as_mut().map(measure).transpose()?;
-        let (steep, steepest) = self.survey_steepness(&loss, measured)?;
+        let another = !settings.loss.counts_errors() && settings.loss != loss;
+        let chosen = another
+            .then(|| self.survey_steepness(&settings.loss, measured, clock.share(0.5)))
+            .transpose()?;
+        let steep = self.survey_steepness(&loss, measured, clock)?;
+        Ok(Groundwork { family, sizes, loss, training, steep, chosen })
+    }
+
+    pub(super) fn generalization(
+        &self,
+        report: &mut Report,
+        measured: &Survey,
+        groundwork: Groundwork,
+    ) -> Result<()> {
+        let Groundwork { family, sizes, loss, training, steep: (steep, steepest), chosen } =
+            groundwork;
         let attacked = training.as_ref().unwrap_or(measured);
-        let facts = Facts {
-            analysis: self,
-            family,
-            sizes: self.sizes(),
-            loss,
-            measured,
-            attacked,
-            steep: &steep,
-        };
+        let facts =
+            Facts { analysis: self, family, sizes, loss, measured, attacked, steep: &steep };
 
         self.progress.begin("bounds", 1);
         let curves = steep.curves(&loss, true);
         report.bounds = facts.entries(&curves);
         let name = self.uniform_sample().1;
-        if settings.loss.counts_errors() || settings.loss == loss {
+        if let Some((survey, steepest)) = chosen {
+            let (chosen, unprinted) =
+                (&self.settings.loss, format!("the paper bounds it only for the {loss} loss"));
+            let curves = survey.curves(chosen, true);
+            report.lambda_plus =
+                Some(self.lambda_entry(steepest, chosen, &curves, Err(unprinted))?);
+            report.profiles.push(ProfileSet::of(survey, name));
+        } else {
             report.lambda_plus =
                 Some(self.lambda_entry(steepest, &loss, &curves, facts.printed_lambda_plus())?);
-        } else {
-            let (chosen, unprinted) =
-                (&settings.loss, format!("the paper bounds it only for the {loss} loss"));
-            let (survey, steepest) = self.survey_steepness(chosen, measured)?;
-            report.lambda_plus = Some(self.lambda_entry(
-                steepest,
-                chosen,
-                &survey.curves(chosen, true),
-                Err(unprinted),
-            )?);
-            report.profiles.push(ProfileSet::of(survey, name));
         }
         // A linear model's profiles follow from its weights, and would triple a large report.
         let stored =

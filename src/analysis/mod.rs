@@ -1,9 +1,11 @@
 //! From a model, data and settings to a report.
 
 mod bound_entries;
+mod budget;
 mod distance;
 mod generalization;
 mod pointwise;
+mod resume;
 mod settings;
 mod steepness;
 mod wasserstein;
@@ -12,6 +14,7 @@ use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::sync::OnceLock;
+use std::time::Instant;
 
 use rayon::prelude::*;
 
@@ -19,15 +22,18 @@ pub use distance::{DistanceSettings, WeightedSet, distance};
 pub use settings::{MAX_RADII, Settings};
 
 use crate::attack::Candidates;
+use crate::clock::{Clock, Progress};
 use crate::data::{Dataset, Rows, Sample};
 use crate::error::Result;
 use crate::margin::Score;
 use crate::model::{Model, Norms};
 use crate::numerics::loss::MarginLoss;
 use crate::numerics::population::Evidence;
-use crate::profile::{Keep, Progress, Survey, Terms};
+use crate::profile::{Effort, Keep, Side, Survey, Terms};
 use crate::report::{ModelSummary, ProfileSet, Report, Run, Threat};
 use crate::threat::{Domain, Norm};
+use budget::Surveys;
+use resume::Earlier;
 
 /// The examples among which pictures of witnesses are chosen.
 const PICTURED: usize = 1024;
@@ -42,6 +48,8 @@ pub struct Analysis<'a> {
     domain: Domain,
     settings: Settings,
     candidates: Option<Candidates>,
+    earlier: Option<Earlier>,
+    started: Option<Instant>,
     norms: OnceLock<Norms>,
     progress: &'a dyn Progress,
 }
@@ -70,6 +78,8 @@ impl<'a> Analysis<'a> {
             domain,
             settings,
             candidates: None,
+            earlier: None,
+            started: None,
             norms,
             progress: &(),
         })
@@ -99,6 +109,12 @@ impl<'a> Analysis<'a> {
         Self { progress, ..self }
     }
 
+    /// Counts the budget from this moment, such as before the files were read, and not from the
+    /// start of the run.
+    pub fn started_at(self, start: Instant) -> Self {
+        Self { started: Some(start), ..self }
+    }
+
     /// The pointwise adversarial risk.
     pub fn risk(&self) -> Result<Report> {
         self.run(Parts { wasserstein: false, bounds: false })
@@ -124,27 +140,71 @@ impl<'a> Analysis<'a> {
         &self,
         loss: &dyn MarginLoss,
     ) -> Result<Vec<crate::report::Wasserstein>> {
-        let mut survey =
-            self.survey(&self.sample, self.settings.norm, loss.score(), Keep::First(0));
+        let (norm, balls) = (self.settings.norm, self.balls());
+        let mut survey = self.survey(
+            &self.sample,
+            norm,
+            loss.score(),
+            Keep::First(0),
+            self.clock(self.start(), balls.len()),
+        );
         survey.decide(&self.settings.eps, self.candidates.as_ref())?;
         self.measure(&mut survey, loss)?;
-        Ok(self.worst_cases(&mut survey, loss)?.entries)
+        self.explore_balls(&mut survey, loss)?;
+        Ok(self.worst_cases(&survey, loss)?.entries)
+    }
+
+    fn start(&self) -> Instant {
+        self.started.unwrap_or_else(Instant::now)
     }
 
     fn run(&self, parts: Parts) -> Result<Report> {
-        let Settings { norm, loss, ref eps, .. } = self.settings;
+        let Settings { norm, loss, ref eps, budget, .. } = self.settings;
         let keep = if self.settings.keep_witnesses { Keep::All } else { Keep::First(PICTURED) };
-        let mut margins = self.survey(&self.sample, norm, Score::Margin, keep);
-        let accepted = margins.decide(eps, self.candidates.as_ref())?;
-        // Verdicts are fixed here, so that they never depend on what other examples needed.
-        let mut report = self.verdicts(&margins, accepted);
+        let (start, balls) =
+            (self.start(), if parts.wasserstein { self.balls() } else { Vec::new() });
+        let clock = self.clock(start, balls.len() + if parts.bounds { 8 * eps.len() } else { 0 });
+        // Each stage may take its share of the time that is left, so that none goes without.
+        let mut stages = 1
+            + usize::from(!loss.counts_errors())
+            + usize::from(parts.wasserstein)
+            + usize::from(parts.bounds);
+        let mut next_stage = || {
+            stages -= 1;
+            clock.share(1.0 / (1.0 + 0.5 * stages as f64))
+        };
 
-        let mut soft = None;
+        let mut margins = self.survey(&self.sample, norm, Score::Margin, keep, next_stage());
+        self.recall(&mut margins);
+        let accepted = margins.decide(eps, self.candidates.as_ref())?;
+        self.certify_globally(&mut margins)?;
+        // At a fixed effort, verdicts never depend on what other examples needed.
+        let fixed = budget.is_none().then(|| self.verdicts(&margins, accepted));
+
+        let mut surveys = Surveys { margins, soft: None };
         if loss.score() == Score::SoftMargin {
-            soft.insert(self.survey(&self.sample, norm, loss.score(), keep)).evaluate(&margins)?;
+            let soft =
+                surveys.soft.insert(self.survey(&self.sample, norm, loss.score(), keep, clock));
+            self.recall(soft);
+            soft.evaluate(&surveys.margins)?;
         }
-        let survey = soft.as_mut().unwrap_or(&mut margins);
-        self.measure(survey, &loss)?;
+        if !loss.counts_errors() {
+            surveys.of_loss().terms.clock = next_stage();
+            self.measure(surveys.of_loss(), &loss)?;
+        }
+        if parts.wasserstein {
+            surveys.of_loss().terms.clock = next_stage();
+            self.explore_balls(surveys.of_loss(), &loss)?;
+        }
+        let groundwork = parts
+            .bounds
+            .then(|| self.survey_for_bounds(&mut surveys.margins, next_stage()))
+            .transpose()?;
+        let history = budget.map(|_| self.spend(&mut surveys, &balls, start, clock)).transpose()?;
+
+        let mut report = fixed.unwrap_or_else(|| self.verdicts(&surveys.margins, accepted));
+        report.history = history.unwrap_or_default();
+        let survey = surveys.of_loss();
         self.score_pointwise(&mut report, survey);
         if parts.wasserstein {
             let found = self.worst_cases(survey, &loss)?;
@@ -153,12 +213,18 @@ impl<'a> Analysis<'a> {
             report.evidence.distributions = found.distributions;
         }
         report.bands.insert(0, self.pointwise_band(survey));
-        if parts.bounds {
-            self.generalization(&mut report, &mut margins)?;
+        if let Some(groundwork) = groundwork {
+            self.generalization(&mut report, &surveys.margins, groundwork)?;
         }
         report.model = Some(ModelSummary::of(self.model, self.norms.get()));
-        let surveys = [Some(margins), soft].into_iter().flatten();
+        let surveys = [Some(surveys.margins), surveys.soft].into_iter().flatten();
         report.profiles.splice(0..0, surveys.map(|survey| ProfileSet::of(survey, "data")));
+        if let Some(run) = report.run.as_mut().filter(|_| self.progress.interrupted()) {
+            run.interrupted = true;
+            report
+                .notes
+                .push("The run was interrupted, so its brackets are valid but wider.".into());
+        }
         Ok(report)
     }
 
@@ -175,9 +241,10 @@ impl<'a> Analysis<'a> {
         norm: Norm,
         score: Score,
         keep: Keep,
+        clock: Clock<'s>,
     ) -> Survey<'s> {
         let Settings { effort, side, seed, .. } = self.settings;
-        let (model, domain, progress) = (self.model, &self.domain, self.progress);
+        let (model, domain) = (self.model, &self.domain);
         Survey::new(Terms {
             model,
             sample,
@@ -188,8 +255,9 @@ impl<'a> Analysis<'a> {
             side,
             seed,
             lipschitz: f64::INFINITY,
+            work: 0.0,
             keep,
-            progress,
+            clock,
         })
     }
 
@@ -202,12 +270,38 @@ impl<'a> Analysis<'a> {
         }
     }
 
+    /// Under ℓ2 and ℓ1, gives the examples that are still open what the global bound certifies.
+    fn certify_globally(&self, survey: &mut Survey) -> Result<()> {
+        let Settings { norm, effort, side, ref eps, .. } = self.settings;
+        // The norms of a large network take seconds, and cannot be interrupted.
+        let affordable =
+            survey.terms.clock.left().is_none_or(|left| {
+                left.as_secs_f64() > 2e-3 * self.model.graph.units() as f64 + 2.0
+            });
+        let wanted = norm != Norm::Linf && effort != Effort::Fast && side != Side::Lower;
+        if wanted
+            && affordable
+            && !self.progress.interrupted()
+            && (0..survey.n()).any(|i| survey.is_open(i, eps))
+        {
+            self.bound_globally(survey);
+            survey.apply_lipschitz()?;
+        }
+        Ok(())
+    }
+
     /// Brackets each example's worst loss at each radius.
     fn measure(&self, survey: &mut Survey, loss: &dyn MarginLoss) -> Result<()> {
         if loss.maximum().is_none() {
             self.bound_globally(survey);
         }
-        if loss.counts_errors() { Ok(()) } else { survey.measure(loss, &self.settings.eps, false) }
+        if loss.counts_errors() {
+            return Ok(());
+        }
+        if self.settings.effort == Effort::Thorough && self.settings.budget.is_none() {
+            survey.terms.work = Effort::Standard.work();
+        }
+        survey.measure(loss, &self.settings.eps, false)
     }
 
     /// What a claim about the population rests on, or why there is none.
@@ -239,8 +333,12 @@ impl<'a> Analysis<'a> {
             candidates: self.candidates.as_ref().map(|candidates| candidates.source.clone()),
             scale: self.sample.data().scale(),
             classes: self.settings.classes.clone(),
+            features: Some(self.feature_digest()),
             rows,
             effort,
+            budget: self.settings.budget.map(|budget| budget.as_secs_f64()),
+            interrupted: false,
+            resumed: self.earlier.as_ref().map(|earlier| earlier.source.clone()),
             side,
             seed,
             delta,

@@ -1,5 +1,7 @@
 //! What to analyse, and how hard to work.
 
+use std::time::Duration;
+
 use crate::data::Rows;
 use crate::error::{Result, refuse};
 use crate::numerics::loss::Loss;
@@ -8,6 +10,8 @@ use crate::threat::{Domain, MAX_RADIUS, Norm, check_label_cost, check_order};
 
 /// The most radii, and the most orders, in one run.
 pub const MAX_RADII: usize = 1000;
+
+const MAX_BUDGET: Duration = Duration::from_secs(1_000_000_000);
 
 /// The threat and the options of a run. Start from [`Settings::new`] and change what you need.
 #[derive(Clone, Debug)]
@@ -35,6 +39,9 @@ pub struct Settings {
     pub classes: Option<Vec<String>>,
     /// How much work is done.
     pub effort: Effort,
+    /// A limit on the wall-clock time of a run, all of which is used while a bracket is open. It
+    /// replaces the effort's fixed work, so the result depends on the machine.
+    pub budget: Option<Duration>,
     /// The ends that are worked on.
     pub side: Side,
     /// The seed of all random choices.
@@ -58,6 +65,7 @@ impl Settings {
             rows: Rows::All,
             classes: None,
             effort: Effort::default(),
+            budget: None,
             side: Side::default(),
             seed: 0,
             keep_witnesses: false,
@@ -84,6 +92,9 @@ impl Settings {
             [self.gamma, ramp].iter().find(|gamma| !(1e-30..=1e30).contains(*gamma))
         {
             refuse!("γ must be from 1e-30 to 1e30, not {gamma}");
+        }
+        if self.budget.is_some_and(|budget| budget.is_zero() || budget > MAX_BUDGET) {
+            refuse!("the budget must be above zero and at most {} seconds", MAX_BUDGET.as_secs());
         }
         self.orders.iter().try_for_each(|&order| check_order(order))?;
         check_label_cost(self.label_cost)

@@ -2,6 +2,7 @@
 
 use super::Analysis;
 use crate::bracket::{Bracket, Lower, Upper};
+use crate::clock::Clock;
 use crate::data::Sample;
 use crate::error::{Error, Result};
 use crate::numerics::curve::LossCurve;
@@ -31,13 +32,14 @@ impl Analysis<'_> {
     }
 
     /// Profiles that bracket λ⁺ and the dual at each radius, and the witness of λ⁺.
-    pub(super) fn survey_steepness(
-        &self,
+    pub(super) fn survey_steepness<'s>(
+        &'s self,
         loss: &Loss,
         earlier: &Survey,
-    ) -> Result<(Survey<'_>, Steepest)> {
+        clock: Clock<'s>,
+    ) -> Result<(Survey<'s>, Steepest)> {
         let mut survey =
-            self.survey(self.uniform_sample().0, Norm::L2, loss.score(), Keep::First(0));
+            self.survey(self.uniform_sample().0, Norm::L2, loss.score(), Keep::First(0), clock);
         self.bound_globally(&mut survey);
         survey.evaluate(earlier)?;
         let steepest = survey.bound_steepness(loss)?;

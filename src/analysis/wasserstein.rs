@@ -1,7 +1,7 @@
 //! The Wasserstein parts of a report.
 
-use super::Analysis;
 use super::pointwise::risk_at;
+use super::{Analysis, Settings};
 use crate::bracket::{Bracket, Lower, Upper};
 use crate::error::{Error, Result};
 use crate::numerics::curve::{Attained, LossCurve, mean};
@@ -33,31 +33,35 @@ impl Analysis<'_> {
         })
     }
 
-    pub(super) fn worst_cases(
-        &self,
-        survey: &mut Survey,
-        loss: &dyn MarginLoss,
-    ) -> Result<WorstCases> {
-        let settings = &self.settings;
-        let pairs: Vec<_> = settings
-            .eps
-            .iter()
-            .flat_map(|&eps| settings.orders.iter().map(move |&order| (eps, order)))
-            .collect();
-        let balls: Vec<_> =
-            pairs.iter().filter_map(|&(eps, order)| self.ball(eps, order)).collect();
-        let flips = settings.label_cost.is_some();
-        if flips && !loss.saturates() {
+    /// Each radius with each order.
+    fn pairs(&self) -> Vec<(f64, f64)> {
+        let Settings { eps, orders, .. } = &self.settings;
+        eps.iter().flat_map(|&eps| orders.iter().map(move |&order| (eps, order))).collect()
+    }
+
+    pub(super) fn balls(&self) -> Vec<Ball> {
+        self.pairs().into_iter().filter_map(|(eps, order)| self.ball(eps, order)).collect()
+    }
+
+    /// Works on the profiles wherever the risks over the balls depend on them.
+    pub(super) fn explore_balls(&self, survey: &mut Survey, loss: &dyn MarginLoss) -> Result<()> {
+        let (settings, balls) = (&self.settings, self.balls());
+        if settings.label_cost.is_some() && !loss.saturates() {
             survey.add_other_labels()?;
             survey.measure(loss, &settings.eps, true)?;
         }
         if loss.counts_errors() {
             survey.locate_errors(&balls)?;
+            self.narrow_distances(survey, &balls)
         } else {
             survey.scout(loss, &balls)?;
-            survey.refine(loss, &balls, settings.effort.rounds())?;
+            survey.refine(loss, &balls, settings.effort.rounds())
         }
+    }
 
+    pub(super) fn worst_cases(&self, survey: &Survey, loss: &dyn MarginLoss) -> Result<WorstCases> {
+        let (settings, pairs, flips) =
+            (&self.settings, self.pairs(), self.settings.label_cost.is_some());
         let curves = survey.curves(loss, flips);
         let mut found =
             WorstCases { entries: Vec::new(), bands: Vec::new(), distributions: Vec::new() };

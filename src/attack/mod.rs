@@ -1,5 +1,6 @@
 //! Attacks: searches that propose points, and the referee that accepts them.
 
+mod blind;
 mod candidates;
 mod descent;
 mod referee;
@@ -11,6 +12,7 @@ pub(crate) use descent::Proposal;
 pub use referee::Witness;
 pub(crate) use referee::{Referee, Standing, Target};
 
+use crate::clock::Clock;
 use crate::margin::Score;
 use crate::model::Model;
 use descent::{Descender, Run, random_step};
@@ -31,6 +33,19 @@ pub(crate) struct Plan {
     pub rounds: &'static [(usize, usize)],
     /// How often the rounds are played again from random points.
     pub restarts: usize,
+    /// How often a search without gradients may then go through the features.
+    pub blind_passes: usize,
+}
+
+impl Plan {
+    /// A plan for about this many passes through the model.
+    pub fn for_passes(passes: f64) -> Self {
+        let rounds: &[_] =
+            if passes < 2000.0 { &[(9, 3), (3, 5), (1, 12)] } else { &[(9, 6), (4, 12), (1, 40)] };
+        let each: usize = rounds.iter().map(|(runs, steps)| runs * steps).sum();
+        let restarts = (passes as usize / each).min(1 << 20);
+        Self { rounds, restarts, blind_passes: 1 + restarts / 16 }
+    }
 }
 
 /// A place to start from, with the class to aim at.
@@ -48,6 +63,7 @@ pub(crate) struct Quest<'a> {
     pub leads: &'a [Lead],
     /// Whether the leads name every class that can win within the radius.
     pub complete: bool,
+    pub clock: Clock<'a>,
 }
 
 /// Searches near examples of one model, reusing its buffers.
@@ -94,6 +110,9 @@ impl<'a> Attacker<'a> {
             for &(keep, steps) in plan.rounds {
                 runs.sort_by(|a, b| a.lowest.total_cmp(&b.lowest));
                 for run in runs.iter_mut().take(keep) {
+                    if quest.clock.expired() {
+                        return best;
+                    }
                     for _ in 0..steps {
                         self.descender.iterate(target, run, radius, goal, &mut best);
                         if best.score < goal {
@@ -110,7 +129,27 @@ impl<'a> Attacker<'a> {
                 break;
             }
         }
+        blind::search(&mut self.descender, target, quest, clean, &mut best, rng);
         best
+    }
+
+    /// A short descent from where a relaxation is lowest, if it ends at an error.
+    pub fn follow(
+        &mut self,
+        target: &Target,
+        lead: Lead,
+        radius: f64,
+        goal: f64,
+    ) -> Option<Proposal> {
+        let mut best = Proposal { step: lead.step.clone(), score: f64::INFINITY };
+        let mut run = Run::new(Some(lead.class), lead.step, 0.5, 0.0);
+        for _ in 0..STEPS_PER_TURN {
+            self.descender.iterate(target, &mut run, radius, goal, &mut best);
+            if best.score < goal {
+                break;
+            }
+        }
+        (best.score < 0.0).then_some(best)
     }
 
     /// The classes to aim at, the most promising first.

@@ -20,21 +20,21 @@ use crate::threat::{Neighbourhood, Norm};
 
 /// The coefficients of one node. Only the units that were reached hold anything.
 #[derive(Default)]
-struct Block {
+pub(super) struct Block {
     coefficients: Scratch<f64>,
     reached: Vec<u64>,
-    pending: bool,
+    pub pending: bool,
 }
 
 /// A block opened for passes with `L` lanes.
-struct Rows<'a, const L: usize> {
+pub(super) struct Rows<'a, const L: usize> {
     rows: &'a mut [[f64; L]],
     reached: &'a mut [u64],
 }
 
 impl Block {
     #[inline(always)]
-    fn open<const L: usize>(&mut self, units: usize) -> Rows<'_, L> {
+    pub fn open<const L: usize>(&mut self, units: usize) -> Rows<'_, L> {
         self.pending = true;
         self.reached.resize(units.div_ceil(64), 0);
         Rows {
@@ -43,9 +43,15 @@ impl Block {
         }
     }
 
+    /// The coefficients of each unit. Only those that were reached hold anything.
+    #[inline(always)]
+    pub fn rows<const L: usize>(&self) -> &[[f64; L]] {
+        self.coefficients.entries().as_chunks().0
+    }
+
     /// Lists the units that were reached, in order, and forgets them.
     #[inline(always)]
-    fn drain(&mut self, units: &mut Vec<usize>) {
+    pub fn drain(&mut self, units: &mut Vec<usize>) {
         units.clear();
         self.pending = false;
         for (index, word) in self.reached.iter_mut().enumerate() {
@@ -59,7 +65,7 @@ impl Block {
 
 impl<const L: usize> Rows<'_, L> {
     #[inline(always)]
-    fn reach(&mut self, unit: usize) -> &mut [f64; L] {
+    pub fn reach(&mut self, unit: usize) -> &mut [f64; L] {
         let (word, bit) = (&mut self.reached[unit / 64], 1 << (unit % 64));
         if *word & bit == 0 {
             *word |= bit;
@@ -91,9 +97,9 @@ pub(super) struct Substituted<'a, const L: usize> {
 
 /// Buffers for backward passes through one graph.
 pub(super) struct Backward {
-    blocks: Vec<Block>,
-    units: Vec<usize>,
-    picks: [Vec<Pick>; 2],
+    pub blocks: Vec<Block>,
+    pub units: Vec<usize>,
+    pub picks: [Vec<Pick>; 2],
 }
 
 /// `sum += coefficients · (ends.lo or ends.hi)`, whichever is smaller.
@@ -166,7 +172,7 @@ impl Backward {
                 || {
                     if cut {
                         let (own, range) =
-                            (self.coefficients(id), |unit: usize| ranges.of(id)[unit]);
+                            (self.blocks[id].rows(), |unit: usize| ranges.of(id)[unit]);
                         let bounds =
                             worst_case(constants, own, &self.units, range, ranges.rounding);
                         at_least = std::array::from_fn(|lane| better(at_least[lane], bounds[lane]));
@@ -179,15 +185,10 @@ impl Backward {
         Substituted {
             end,
             features: &self.units,
-            coefficients: self.coefficients(end),
+            coefficients: self.blocks[end].rows(),
             constants,
             at_least,
         }
-    }
-
-    #[inline(always)]
-    fn coefficients<const L: usize>(&self, id: NodeId) -> &[[f64; L]] {
-        self.blocks[id].coefficients.entries().as_chunks().0
     }
 
     /// Moves the coefficients of node `id` to its inputs.
@@ -199,7 +200,7 @@ impl Backward {
         mut constants: [f64; L],
     ) -> [f64; L] {
         let (earlier, [own, ..]) = self.blocks.split_at_mut(id) else { unreachable!() };
-        let (own, known) = (own.coefficients.entries().as_chunks::<L>().0, &ranges.nodes[id]);
+        let (own, known) = (own.rows::<L>(), &ranges.nodes[id]);
         match &ranges.graph.nodes[id].op {
             Op::Input => unreachable!("a pass ends at the input"),
             Op::Affine(affine) => {
@@ -245,7 +246,7 @@ impl Backward {
 /// `target += mapᵀ · own`, on the live units of the source: the others are zero, whatever their
 /// coefficients.
 #[inline(always)]
-fn through_linear<const L: usize>(
+pub(super) fn through_linear<const L: usize>(
     map: &Linear,
     own: &[[f64; L]],
     units: &[usize],

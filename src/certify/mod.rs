@@ -12,13 +12,16 @@ mod planes;
 mod point;
 mod quotients;
 mod ranges;
+mod reduced;
 mod relax;
 mod roles;
 
 pub(crate) use affine::AffineModel;
 pub use floor::Floor;
 pub(crate) use planes::{Plane, Planes};
+pub(crate) use reduced::Mission;
 
+use crate::clock::Clock;
 use crate::model::graph::{Graph, NodeId, Op};
 use crate::rounding::{Interval, up};
 use crate::threat::{Neighbourhood, Norm};
@@ -39,6 +42,9 @@ pub(crate) enum Depth {
 pub(crate) struct Certifier<'a> {
     ranges: Ranges<'a>,
     backward: Backward,
+    solver: reduced::Solver,
+    /// Once this expires, ranges are no longer narrowed.
+    clock: Clock<'a>,
     roles: Vec<Role>,
     /// See [`first_dense_layer`].
     first_layer: Option<NodeId>,
@@ -56,12 +62,18 @@ impl<'a> Certifier<'a> {
         Self {
             ranges: Ranges::new(graph),
             backward: Backward::new(graph),
+            solver: Default::default(),
+            clock: Clock::ENDLESS,
             first_layer: first_dense_layer(graph, &roles),
             roles,
             centre: Vec::new(),
             at_centre: vec![Vec::new(); graph.nodes.len()],
             kept_radius: None,
         }
+    }
+
+    pub fn with_clock(self, clock: Clock<'a>) -> Self {
+        Self { clock, ..self }
     }
 
     /// Planes below the margins within `radius`. `None` if a range overflows.
@@ -73,6 +85,11 @@ impl<'a> Certifier<'a> {
         depth: Depth,
     ) -> Option<Planes> {
         self.find_ranges(near, radius, depth)?;
+        Some(self.output_planes(near, label, radius))
+    }
+
+    /// Planes below the margins, from the present ranges.
+    fn output_planes(&mut self, near: &Neighbourhood, label: usize, radius: f64) -> Planes {
         let classes: Vec<_> = rivals(self.ranges.graph, label).collect();
         let mut planes = Vec::new();
         for classes in classes.chunks(16) {
@@ -81,7 +98,7 @@ impl<'a> Certifier<'a> {
                 _ => self.add_planes::<16>(near, label, classes, &mut planes),
             }
         }
-        Some(Planes { radius, planes })
+        Planes { radius, planes }
     }
 
     fn add_planes<const L: usize>(
@@ -116,6 +133,17 @@ impl<'a> Certifier<'a> {
 
     /// Gives every node its ranges and lines within `radius`.
     fn find_ranges(&mut self, near: &Neighbourhood, radius: f64, depth: Depth) -> Option<()> {
+        self.find_ranges_with(near, radius, depth, |_, _| Some(()))
+    }
+
+    /// The same, where `before` may narrow the inputs of each node further, or give up.
+    fn find_ranges_with(
+        &mut self,
+        near: &Neighbourhood,
+        radius: f64,
+        depth: Depth,
+        mut before: impl FnMut(&mut Self, NodeId) -> Option<()>,
+    ) -> Option<()> {
         let graph = self.ranges.graph;
         if self.centre != near.centre() {
             near.centre().clone_into(&mut self.centre);
@@ -140,6 +168,7 @@ impl<'a> Certifier<'a> {
             {
                 self.refine(&node.op, input, near, radius);
             }
+            before(self, id)?;
             self.ranges.propagate(id)?;
             if !boxed {
                 self.apply_row_norms(id, radius);
@@ -221,6 +250,9 @@ impl<'a> Certifier<'a> {
         radius: f64,
     ) {
         for sides in sides.chunks(if self.roles[span.0].global { 32 } else { 16 }) {
+            if self.clock.expired() {
+                break;
+            }
             match sides.len() {
                 ..=8 => self.tighten_lanes::<8>(span, sides, near, radius),
                 9..=16 => self.tighten_lanes::<16>(span, sides, near, radius),

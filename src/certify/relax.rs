@@ -89,7 +89,7 @@ fn curved(function: Activation, z: Interval) -> [(f64, f64); 2] {
     [(lower, offsets(function, z, lower).lo), (upper, offsets(function, z, upper).hi)]
 }
 
-fn chord(function: Activation, z: Interval) -> f64 {
+pub(super) fn chord(function: Activation, z: Interval) -> f64 {
     if z.hi - z.lo < 1e-7 * z.magnitude().max(1e-100) {
         return function.slope(z.middle());
     }
@@ -126,7 +126,7 @@ fn distance_to_slope(function: Activation, slope: f64) -> f64 {
 /// Every activation is convex or linear below zero, and concave or linear above. On such a piece
 /// one extreme is at an end, and any tangent bounds the other, so the tangent's place need only
 /// be roughly right.
-fn offsets(function: Activation, z: Interval, slope: f64) -> Interval {
+pub(super) fn offsets(function: Activation, z: Interval, slope: f64) -> Interval {
     let gap = |z: f64| function.value(z) - slope * z;
     let (first, last) = (gap(z.lo), gap(z.hi));
     let (mut lo, mut hi) = (least(first, last), greatest(first, last));

@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use riskbound::data::Rows;
@@ -55,6 +56,11 @@ pub fn number(text: &str) -> Result<f64, String> {
         (Ok(above), Ok(below)) if !(above / below).is_nan() => Ok(above / below + 0.0),
         _ => Err("expected a number such as 0.03 or 8/255".into()),
     }
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds = number(text).ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.ok_or("expected a number of seconds, such as 60".into())
 }
 
 #[derive(Clone)]
@@ -185,6 +191,12 @@ pub struct Analyse {
     /// A fixed, reproducible amount of work
     #[arg(long, default_value = "standard", help_heading = "Work")]
     pub effort: Effort,
+    /// A limit on the time of the whole run. It is used up while any bracket can still narrow
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true, help_heading = "Work")]
+    pub budget: Option<Duration>,
+    /// Go on from a JSON report of the same model, data and threat
+    #[arg(long, value_name = "REPORT.json", help_heading = "Work")]
+    pub resume: Option<PathBuf>,
     /// The ends of the bracket to work on
     #[arg(long, default_value = "both", help_heading = "Work")]
     pub side: Side,

@@ -2,6 +2,7 @@
 
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use riskbound::analysis::{DistanceSettings, WeightedSet, distance};
 use riskbound::data::{ReadOptions, is_archive, read_box, read_weights};
@@ -11,7 +12,7 @@ use riskbound::{Analysis, Dataset, Error, Loss, Model, Report, Result, Settings}
 use crate::arguments::{
     Analyse, Balls, Command, Distance, DomainChoice, LossChoice, ModelFile, Outputs, Reading,
 };
-use crate::progress::Bar;
+use crate::progress::{Bar, catch_interrupts};
 
 pub fn run(command: Command) -> Result<()> {
     match command {
@@ -123,7 +124,7 @@ fn settings(given: &Analyse, balls: &Balls, model: &Model) -> Result<Settings> {
     };
     (settings.gamma, settings.delta) = (given.gamma, given.delta);
     (settings.rows, settings.seed) = (given.reading.rows(), given.reading.seed);
-    (settings.effort, settings.side) = (given.effort, given.side);
+    (settings.effort, settings.budget, settings.side) = (given.effort, given.budget, given.side);
     settings.classes.clone_from(&given.classes);
     settings.keep_witnesses = given.witnesses.is_some() || balls.distribution.is_some();
     Ok(settings)
@@ -133,6 +134,8 @@ fn analyse(given: &Analyse, balls: &Balls, compute: fn(&Analysis) -> Result<Repo
     if balls.distribution.is_some() && given.eps.len() * balls.order.len() != 1 {
         return Err(Error::Input("--distribution needs one --eps and one --order".into()));
     }
+    let start = Instant::now();
+    catch_interrupts()?;
     let model = given.model.load()?;
     let domain =
         if let Some(DomainChoice::File(path)) = &given.domain { Some(path.clone()) } else { None };
@@ -142,6 +145,7 @@ fn analyse(given: &Analyse, balls: &Balls, compute: fn(&Analysis) -> Result<Repo
         &given.train_data,
         &given.train_labels,
         &given.candidates,
+        &given.resume,
         &domain,
     ];
     given.outputs.check(&[&given.witnesses, &balls.distribution], model.sources(), &inputs)?;
@@ -152,13 +156,17 @@ fn analyse(given: &Analyse, balls: &Balls, compute: fn(&Analysis) -> Result<Repo
         given.train_data.as_ref().map(|path| read(path, &given.train_labels)).transpose()?;
     let report = {
         let bar = Bar::new();
-        let mut analysis =
-            Analysis::new(&model, &data, settings(given, balls, &model)?)?.with_progress(&bar);
+        let mut analysis = Analysis::new(&model, &data, settings(given, balls, &model)?)?
+            .with_progress(&bar)
+            .started_at(start);
         if let Some(training) = &training {
             analysis = analysis.with_training(training)?;
         }
         if let Some(path) = &given.candidates {
             analysis = analysis.with_candidates(path)?;
+        }
+        if let Some(path) = &given.resume {
+            analysis = analysis.resuming(path)?;
         }
         compute(&analysis)?
     };

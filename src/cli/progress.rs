@@ -1,6 +1,28 @@
-//! A progress bar on standard error. It stays hidden unless that is a terminal.
+//! Progress on standard error, and Ctrl-C. The bar stays hidden unless that is a terminal.
+
+use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use riskbound::{Bracket, Error, Result};
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// From now on Ctrl-C ends the analysis early, and a second one ends the process.
+pub fn catch_interrupts() -> Result<()> {
+    let caught = ctrlc::set_handler(|| {
+        if INTERRUPTED.swap(true, Ordering::Relaxed) {
+            std::process::exit(130);
+        }
+        say("Stopping, with the brackets so far. Press Ctrl-C again to quit without them.");
+    });
+    caught.map_err(|cause| Error::Internal(format!("cannot catch Ctrl-C: {cause}")))
+}
+
+/// A line on standard error. If that is closed, the run is still worth finishing.
+fn say(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
 
 pub struct Bar(ProgressBar);
 
@@ -24,5 +46,13 @@ impl riskbound::Progress for Bar {
 
     fn advance(&self, steps: usize) {
         self.0.inc(steps as u64);
+    }
+
+    fn narrowed(&self, seconds: f64, risk: &str, bracket: Bracket) {
+        self.0.suspend(|| say(&format!("{seconds:7.1} s  {risk:9}  {bracket}")));
+    }
+
+    fn interrupted(&self) -> bool {
+        INTERRUPTED.load(Ordering::Relaxed)
     }
 }

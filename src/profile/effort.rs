@@ -10,10 +10,10 @@ use crate::attack::Plan;
 pub enum Effort {
     /// Linear relaxations and a short attack.
     Fast,
-    /// A longer attack with restarts, and finer radii.
+    /// Optimised relaxations, a short branch and bound, a longer attack, and finer radii.
     #[default]
     Standard,
-    /// Many more restarts, and finer radii still.
+    /// Thirty times the branch and bound, many more restarts, and finer radii still.
     Thorough,
 }
 
@@ -31,7 +31,8 @@ pub enum Side {
 }
 
 /// The attack that comes before the costly certificate, to spare it the easy errors.
-pub(super) const QUICK_ATTACK: Plan = Plan { rounds: &[(9, 1), (2, 3)], restarts: 0 };
+pub(super) const QUICK_ATTACK: Plan =
+    Plan { rounds: &[(9, 1), (2, 3)], restarts: 0, blind_passes: 0 };
 
 impl Effort {
     /// Picks this effort's entry.
@@ -41,7 +42,7 @@ impl Effort {
 
     /// The attack that tries to undercut an error already found.
     pub(super) fn closer_attack(self) -> Plan {
-        Plan { rounds: &[(9, 2), (2, 6)], restarts: self.pick([0, 0, 4]) }
+        Plan { rounds: &[(9, 2), (2, 6)], restarts: self.pick([0, 0, 4]), blind_passes: 1 }
     }
 
     /// The search for a low margin, which is shorter if any error is low enough.
@@ -54,6 +55,11 @@ impl Effort {
         self.pick([QUICK_ATTACK, standard, self.attack()])
     }
 
+    /// The work of a search for a verdict. See [`Mission::work`](crate::certify::Mission::work).
+    pub(crate) fn work(self) -> f64 {
+        self.pick([0.0, 5e7, 1.5e9])
+    }
+
     /// The rounds in which a network's Wasserstein risk is narrowed.
     pub(crate) fn rounds(self) -> usize {
         self.pick([3, 6, 12])
@@ -62,9 +68,9 @@ impl Effort {
     /// The attack on what the certificates leave open.
     pub(super) fn attack(self) -> Plan {
         self.pick([
-            Plan { rounds: &[(9, 2), (3, 4), (1, 8)], restarts: 0 },
-            Plan { rounds: &[(9, 3), (3, 5), (1, 12)], restarts: 6 },
-            Plan { rounds: &[(9, 6), (4, 12), (1, 40)], restarts: 30 },
+            Plan { rounds: &[(9, 2), (3, 4), (1, 8)], restarts: 0, blind_passes: 0 },
+            Plan { rounds: &[(9, 3), (3, 5), (1, 12)], restarts: 6, blind_passes: 1 },
+            Plan { rounds: &[(9, 6), (4, 12), (1, 40)], restarts: 30, blind_passes: 4 },
         ])
     }
 }

@@ -5,6 +5,7 @@
 
 mod curves;
 mod effort;
+mod narrowing;
 mod pointwise;
 mod probe;
 mod radii;
@@ -16,7 +17,6 @@ use serde::{Deserialize, Serialize};
 
 pub use effort::{Effort, Side};
 pub(crate) use steepness::Steepest;
-pub use survey::Progress;
 pub(crate) use survey::{Case, Keep, Survey, Terms};
 
 use crate::bracket::Upper;
@@ -67,6 +67,15 @@ pub struct Slope {
     pub constant: f64,
 }
 
+/// A branch and bound that was tried. Later searches use it to plan, and no claim rests on it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    /// The radius that it was to certify.
+    pub radius: f64,
+    /// The work that it took, or if it failed, a guess at the work that it needs.
+    pub needs: f64,
+}
+
 /// Bounds on the margin profile of one example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
@@ -89,6 +98,9 @@ pub struct Profile {
     /// Bounds on its slope at the example.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub slopes: Vec<Slope>,
+    /// The last search that succeeded, and those that failed at radii still open.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<Attempt>,
     /// No point of the domain is farther than this.
     pub reach: Upper,
 }
@@ -105,6 +117,7 @@ impl Profile {
             floors: vec![],
             reached: vec![],
             slopes: vec![],
+            attempts: vec![],
             reach,
         }
     }

@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::effort::QUICK_ATTACK;
 use super::probe::Probe;
-use super::{Survey, Verdict};
+use super::{Side, Survey, Verdict};
 use crate::attack::{Candidates, Plan};
-use crate::certify::Depth;
+use crate::certify::{Depth, Mission};
 use crate::error::Result;
 
 impl Survey<'_> {
@@ -15,7 +15,7 @@ impl Survey<'_> {
         let mut radii = radii.to_vec();
         radii.sort_by(f64::total_cmp);
         radii.dedup();
-        let n = self.n();
+        let (n, timed) = (self.n(), self.terms.clock.deadline.is_some());
         let accepted = AtomicUsize::new(0);
         self.sweep(
             "pointwise",
@@ -24,23 +24,57 @@ impl Survey<'_> {
                 for point in candidates.map_or(Vec::new(), |all| all.for_row(probe.profile().row)) {
                     accepted.fetch_add(probe.consider(&point, &radii).into(), Ordering::Relaxed);
                 }
-                probe.decide(&radii);
+                probe.glance(&radii);
+                if !timed {
+                    probe.decide(&radii);
+                }
             },
         )?;
+        // Against a deadline every example gets the cheap steps before any gets the next.
+        if timed && self.affine.is_none() && self.terms.side != Side::Lower {
+            let mut open: Vec<_> =
+                (0..n).filter(|&i| self.is_open(i, &radii)).map(|i| (i, ())).collect();
+            open.sort_by(|a, b| {
+                self.cases[b.0].profile.clean.lo.total_cmp(&self.cases[a.0].profile.clean.lo)
+            });
+            self.sweep_in_order("relaxations", open, |probe, ()| {
+                probe.certify_open(&radii, Depth::Backward)
+            })?;
+        }
         Ok(accepted.into_inner())
+    }
+
+    /// Whether an example is undecided at any of the radii.
+    pub fn is_open(&self, example: usize, radii: &[f64]) -> bool {
+        radii
+            .iter()
+            .any(|&radius| self.cases[example].profile.verdict(radius) == Verdict::Undecided)
     }
 }
 
 impl Probe<'_, '_> {
-    fn decide(&mut self, radii: &[f64]) {
+    /// The steps that cost a few passes through the model. They settle a linear model.
+    fn glance(&mut self, radii: &[f64]) {
         if self.is_linear() {
             self.settle_linear(QUICK_ATTACK);
-            return self.attack_open(radii, QUICK_ATTACK);
+        } else {
+            self.certify_open(radii, Depth::Intervals);
         }
-        self.certify_open(radii, Depth::Intervals);
         self.attack_open(radii, QUICK_ATTACK);
+    }
+
+    fn decide(&mut self, radii: &[f64]) {
+        if self.is_linear() {
+            return;
+        }
         self.certify_open(radii, Depth::Backward);
         self.attack_open(radii, self.terms.effort.attack());
+        let work = self.terms.effort.work();
+        if work > 0.0 {
+            self.bisect_open(radii, false, |probe, radius| {
+                probe.branch(Mission { radius, enough: 0.0, work })
+            });
+        }
     }
 
     /// The sorted `radii` at which the example is undecided. They are consecutive.
@@ -51,15 +85,25 @@ impl Probe<'_, '_> {
             [first..radii.partition_point(|radius| verdict(radius) != Verdict::Attacked).max(first)]
     }
 
-    /// Bisects the open radii. A success settles all the smaller ones, and a failure rules out the
-    /// larger. Even a failure certifies some smaller radius.
-    fn certify_open(&mut self, mut radii: &[f64], depth: Depth) {
-        let mut hopeful = depth == Depth::Intervals;
+    fn certify_open(&mut self, radii: &[f64], depth: Depth) {
+        self.bisect_open(radii, depth == Depth::Intervals, |probe, radius| {
+            probe.certify(radius, depth);
+        });
+    }
+
+    /// Bisects the open radii, from the largest if `hopeful`. A success settles all the smaller
+    /// ones, and a failure rules out the larger. Even a failure certifies some smaller radius.
+    fn bisect_open(
+        &mut self,
+        mut radii: &[f64],
+        mut hopeful: bool,
+        certify: impl Fn(&mut Self, f64),
+    ) {
         while self.certifies()
             && let open @ [.., _] = self.open(radii)
         {
             let index = if std::mem::take(&mut hopeful) { open.len() - 1 } else { open.len() / 2 };
-            self.certify(open[index], depth);
+            certify(self, open[index]);
             let failed = self.profile().verdict(open[index]) != Verdict::Certified;
             radii = if failed { &open[..index] } else { open };
         }

@@ -4,14 +4,13 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use super::survey::{Case, Keep, Terms};
-use super::{Profile, Reached, Side, Slope};
+use super::{Attempt, Profile, Reached, Side, Slope, Verdict};
 use crate::attack::{Attacker, Lead, Plan, Proposal, Quest, Referee, Standing, Target, Witness};
 use crate::bracket::Upper;
-use crate::certify::{AffineModel, Certifier, Depth, Planes};
+use crate::certify::{AffineModel, Certifier, Depth, Mission, Planes};
 use crate::margin::{Gaps, Score};
-use crate::model::Model;
 use crate::rounding::{down, greatest, up};
-use crate::threat::{MAX_RADIUS, Neighbourhood, Norm};
+use crate::threat::{MAX_RADIUS, Neighbourhood};
 
 /// One thread's buffers.
 pub(super) struct Tools<'a> {
@@ -23,11 +22,11 @@ pub(super) struct Tools<'a> {
 }
 
 impl<'a> Tools<'a> {
-    pub fn new(model: &'a Model, norm: Norm) -> Self {
-        let certifier = Certifier::new(&model.graph, norm);
+    pub fn new(&Terms { model, norm, clock, .. }: &Terms<'a>) -> Self {
+        let certifier = || Certifier::new(&model.graph, norm).with_clock(clock);
         Self {
-            quotients: Certifier::new(&model.graph, norm),
-            certifier,
+            quotients: certifier(),
+            certifier: certifier(),
             attacker: Attacker::new(model),
             referee: Referee::new(model),
         }
@@ -109,12 +108,74 @@ impl<'p, 'a> Probe<'p, 'a> {
     /// Bounds the profile from below within `radius`. Returns how far the relaxation would
     /// certify if it held at every radius, which tells a scheduler where to try next.
     pub fn certify(&mut self, radius: f64, depth: Depth) -> f64 {
-        let Target { near, label, score } = &self.target;
+        let Target { near, label, .. } = &self.target;
         let fresh = if self.linear {
             None
         } else {
             self.tools.certifier.planes(near, *label, radius, depth)
         };
+        self.adopt(fresh, radius, depth == Depth::Backward)
+    }
+
+    /// Optimises the relaxation and branches, and attacks from the branches that stay open. An
+    /// error ends the search, unless the mission is to prove a negative margin.
+    pub fn branch(&mut self, mission: Mission) {
+        let (Tools { certifier, attacker, referee, .. }, target) = (&mut *self.tools, &self.target);
+        let (radius, mut goal, mut found) = (mission.radius, self.goal, None);
+        let mut follow = |lead: Lead| {
+            let proposal = (mission.enough >= 0.0)
+                .then(|| attacker.follow(target, lead, radius, goal))
+                .flatten();
+            let judged = proposal.and_then(|proposal| {
+                Some((referee.judge(target, &proposal.step, radius)?, proposal))
+            });
+            match judged {
+                Some((witness, proposal)) if witness.is_error() => {
+                    found = Some((witness, proposal))
+                }
+                // The referee wants the point deeper past the boundary.
+                Some((witness, proposal)) => {
+                    goal = goal.min(1.1 * (proposal.score - witness.shortfall()))
+                }
+                None => {}
+            }
+            found.is_some()
+        };
+        let outcome = certifier.search(&target.near, target.label, mission, &mut follow);
+        let needs = if found.is_some() { f64::INFINITY } else { outcome.outlook };
+        if let Some((witness, proposal)) = found.filter(|_| self.attacks())
+            && self.record(witness)
+        {
+            self.nearest = Some(proposal);
+        }
+        self.adopt(outcome.planes, radius, true);
+        if mission.enough == 0.0 && !self.terms.clock.expired() {
+            // A guess can be far off, so every failure is tried again in the end.
+            let certified = self.profile().verdict(radius) == Verdict::Certified;
+            let needs = if certified {
+                needs.min(3.0 * mission.work)
+            } else {
+                needs.max(1.5 * mission.work).min(100.0 * mission.work)
+            };
+            self.note(Attempt { radius, needs });
+        }
+    }
+
+    /// Records an attempt, and forgets those that no longer tell anything.
+    pub fn note(&mut self, new: Attempt) {
+        let profile = &mut self.case.profile;
+        let (safe, error) =
+            (profile.certified.unwrap_or(0.0), profile.attacked.unwrap_or(f64::INFINITY));
+        profile
+            .attempts
+            .retain(|old| old.radius != new.radius && (old.radius > safe || new.radius > safe));
+        profile.attempts.push(new);
+        profile.attempts.retain(|attempt| attempt.radius < error);
+    }
+
+    /// Adds to the profile what `fresh` planes show, or a linear model's own.
+    fn adopt(&mut self, fresh: Option<Planes>, radius: f64, keep: bool) -> f64 {
+        let Target { near, score, .. } = &self.target;
         let Some(planes) = fresh.as_ref().or(self.relaxations.first().filter(|_| self.linear))
         else {
             return 0.0;
@@ -146,7 +207,7 @@ impl<'p, 'a> Probe<'p, 'a> {
                 .flat_map(|shell| planes.floors(near, shell, *score))
                 .for_each(|floor| self.case.profile.add_floor(floor));
         }
-        self.relaxations.extend(fresh.filter(|_| depth == Depth::Backward));
+        self.relaxations.extend(fresh.filter(|_| keep));
         root
     }
 
@@ -242,7 +303,14 @@ impl<'p, 'a> Probe<'p, 'a> {
         let words =
             [self.terms.seed, self.case.profile.row as u64, radius.to_bits(), plan.restarts as u64];
         seed.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
-        let quest = Quest { radius, goal, plan, leads: &leads, complete: planes.is_some() };
+        let quest = Quest {
+            radius,
+            goal,
+            plan,
+            leads: &leads,
+            complete: planes.is_some(),
+            clock: self.terms.clock,
+        };
         self.tools.attacker.search(&self.target, &quest, &mut ChaCha8Rng::from_seed(seed))
     }
 

@@ -15,6 +15,13 @@ use crate::threat::MAX_RADIUS;
 
 const PILOT: usize = 64;
 
+impl Ball {
+    /// The distance beyond which an error costs more than it gains, at this price.
+    pub(super) fn threshold(&self, price: f64) -> f64 {
+        (self.radius * price.powf(-1.0 / self.order)).min(self.label_cost)
+    }
+}
+
 impl Survey<'_> {
     /// Brackets each example's distance to an error, as far as these balls depend on it.
     pub fn locate_errors(&mut self, balls: &[Ball]) -> Result<()> {
@@ -55,10 +62,11 @@ impl Survey<'_> {
                     Side::Upper => found.price,
                     Side::Both => found.price.min(found.last_gain),
                 };
-                (ball.radius * price.powf(-1.0 / ball.order)).min(ball.label_cost)
+                ball.threshold(price)
             });
             let threshold = threshold.fold(0.0, f64::max);
             if threshold < 0.999 * limit
+                || self.terms.clock.expired()
                 || !self.cases.iter().enumerate().any(|(i, case)| unfinished(i, case))
             {
                 return Ok(threshold.min(limit));

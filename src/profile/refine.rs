@@ -9,8 +9,9 @@ use rayon::prelude::*;
 
 use super::probe::Probe;
 use super::{Case, Side, Survey};
-use crate::certify::Depth;
+use crate::certify::{Depth, Mission};
 use crate::error::Result;
+use crate::margin::Score;
 use crate::numerics::curve::LossCurve;
 use crate::numerics::dual::{Ball, Response, WorstCase};
 use crate::numerics::loss::MarginLoss;
@@ -187,6 +188,22 @@ impl Probe<'_, '_> {
         }
         if self.certifies() && !self.is_linear() && open(self) {
             self.certify(radius, Depth::Backward);
+        }
+        if self.certifies() && !self.is_linear() && open(self) && self.terms.work > 0.0 {
+            // The margin is at most the witness's, and a flat stretch of the loss needs no proof.
+            let witnessed = self.profile().margin(radius).hi;
+            let bends = loss.bends().unwrap_or_default().into_iter();
+            let flat_from = bends
+                .filter(|&bend| loss.at(bend).hi <= loss.at(witnessed).lo)
+                .fold(f64::INFINITY, f64::min);
+            // A soft margin also depends on the gaps that are a little larger.
+            let slack =
+                if self.terms.score == Score::Margin { -1e-3 * witnessed.abs() } else { 2.0 };
+            self.branch(Mission {
+                radius,
+                enough: (witnessed + slack).min(flat_from),
+                work: self.terms.work,
+            });
         }
     }
 }

@@ -104,7 +104,7 @@ impl Survey<'_> {
             Some(_) if self.terms.side != Side::Both => f64::MAX,
             _ => 1.0 + (4.0 * tolerance).max(1e-3),
         };
-        while batch.end < order.len() {
+        while batch.end < order.len() && !self.terms.clock.expired() {
             let most = if self.affine.is_some() { usize::MAX } else { 2048 };
             batch = batch.end..order.len().min(batch.end + (3 * batch.end).clamp(16, most));
             let goal =

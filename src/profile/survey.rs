@@ -9,32 +9,21 @@ use super::{Effort, Profile, Side};
 use crate::attack::{Standing, Witness};
 use crate::bracket::Upper;
 use crate::certify::AffineModel;
+use crate::clock::Clock;
 use crate::data::Sample;
 use crate::error::{Error, Result, refuse};
 use crate::margin::{Score, nearest_rival};
 use crate::model::Model;
+use crate::model::graph::Op;
 use crate::numerics::loss::MarginLoss;
-use crate::threat::{Domain, Norm};
+use crate::rounding::down;
+use crate::threat::{Domain, MAX_RADIUS, Norm};
 
 /// The most pairs of an example and a label that get a profile.
 const MAX_CASES: usize = 1 << 25;
 
 /// The most gaps that are kept for each example, to spare evaluating it again.
 const KEPT_GAPS: usize = 16;
-
-/// Hears how a run is getting on. Several threads call it.
-pub trait Progress: Sync {
-    /// A stage of `total` steps begins.
-    fn begin(&self, stage: &str, total: usize);
-    /// Some steps of the present stage are done.
-    fn advance(&self, steps: usize);
-}
-
-/// Silence.
-impl Progress for () {
-    fn begin(&self, _: &str, _: usize) {}
-    fn advance(&self, _: usize) {}
-}
 
 /// The examples whose witnesses' points are kept. Their numbers are kept in any case.
 #[derive(Clone, Copy)]
@@ -56,8 +45,22 @@ pub(crate) struct Terms<'a> {
     pub seed: u64,
     /// At least how fast a network's margins change with distance, or ∞.
     pub lipschitz: f64,
+    /// The work of a branch and bound on the size of a margin. There is none if it is zero.
+    pub work: f64,
     pub keep: Keep,
-    pub progress: &'a dyn Progress,
+    pub clock: Clock<'a>,
+}
+
+impl Terms<'_> {
+    /// About the work of one pass forward and back through the model.
+    pub fn pass_cost(&self) -> f64 {
+        let graph = &self.model.graph;
+        let products = graph.nodes.iter().map(|node| match &node.op {
+            Op::Affine(affine) => node.units * affine.fan_in(),
+            _ => 0,
+        });
+        0.05 * products.sum::<usize>() as f64 + 3.0 * graph.units() as f64 + 500.0
+    }
 }
 
 /// One example under one label.
@@ -234,27 +237,77 @@ impl<'a> Survey<'a> {
         wanted: impl Fn(usize, &Case) -> Option<T> + Sync,
         work: impl Fn(&mut Probe, T) + Sync,
     ) -> Result<usize> {
-        let Self { terms, cases, affine } = self;
-        let tools: Vec<_> = (0..rayon::current_num_threads()).map(|_| Mutex::new(None)).collect();
+        let cases = self.cases.par_iter_mut().enumerate();
+        let chosen = cases.filter_map(|(i, case)| Some((wanted(i, case)?, case))).collect();
+        work_on(chosen, stage, (&self.terms, self.affine.as_ref()), work)
+    }
+
+    /// The same for a list of cases, by their places, which are begun in that order.
+    pub(super) fn sweep_in_order<T: Send>(
+        &mut self,
+        stage: &str,
+        tasks: Vec<(usize, T)>,
+        work: impl Fn(&mut Probe, T) + Sync,
+    ) -> Result<()> {
+        let mut cases: Vec<_> = self.cases.iter_mut().map(Some).collect();
         let chosen =
-            cases.par_iter_mut().enumerate().filter_map(|(i, case)| Some((wanted(i, case)?, case)));
-        let chosen: Vec<_> = chosen.collect();
-        let (total, batch) = (chosen.len(), if affine.is_some() { 1024 } else { 4 });
-        terms.progress.begin(stage, total);
-        chosen.into_par_iter().chunks(batch).with_max_len(1).try_for_each(|batch| {
-            let slot = &tools[rayon::current_thread_index().unwrap_or(0) % tools.len()];
-            let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
-            let tools = slot.get_or_insert_with(|| Tools::new(terms.model, terms.norm));
-            let steps = batch.len();
-            for (task, case) in batch {
-                if let Some(mut probe) = Probe::new(tools, case, terms, affine.as_ref()) {
-                    work(&mut probe, task);
-                }
-                case.profile.check()?;
+            tasks.into_iter().filter_map(|(i, task)| Some((task, cases[i].take()?))).collect();
+        work_on(chosen, stage, (&self.terms, self.affine.as_ref()), work).map(drop)
+    }
+
+    /// Certifies the radius that the network's global Lipschitz bound gives each example.
+    pub fn apply_lipschitz(&mut self) -> Result<()> {
+        let Terms { lipschitz, score, side, .. } = self.terms;
+        for case in self.cases.iter_mut().filter(|_| score == Score::Margin && side != Side::Lower)
+        {
+            let profile = &mut case.profile;
+            let radius = down::div(profile.clean.lo, lipschitz).next_down().min(MAX_RADIUS);
+            if profile.certified.is_some_and(|known| lipschitz.is_finite() && radius > known) {
+                profile.certified = Some(radius);
+                profile.check()?;
             }
-            terms.progress.advance(steps);
+        }
+        Ok(())
+    }
+}
+
+/// Does the work until the clock expires. Returns the number of tasks, or 0 if it has expired.
+fn work_on<'a, T: Send>(
+    chosen: Vec<(T, &mut Case)>,
+    stage: &str,
+    (terms, affine): (&Terms<'a>, Option<&AffineModel>),
+    work: impl Fn(&mut Probe, T) + Sync,
+) -> Result<usize> {
+    let (total, batch, clock) =
+        (chosen.len(), if affine.is_some() { 1024 } else { 1 }, terms.clock);
+    clock.progress.begin(stage, total);
+    let queue = Mutex::new(chosen.into_iter());
+    let take = || {
+        queue
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .by_ref()
+            .take(batch)
+            .collect::<Vec<_>>()
+    };
+    (0..rayon::current_num_threads().min(total.div_ceil(batch)))
+        .into_par_iter()
+        .with_max_len(1)
+        .try_for_each(|_| {
+            let mut tools = Tools::new(terms);
+            for tasks in std::iter::repeat_with(take)
+                .take_while(|tasks| !tasks.is_empty() && !clock.expired())
+            {
+                let steps = tasks.len();
+                for (task, case) in tasks {
+                    if let Some(mut probe) = Probe::new(&mut tools, case, terms, affine) {
+                        work(&mut probe, task);
+                    }
+                    case.profile.check()?;
+                }
+                clock.progress.advance(steps);
+            }
             Ok(())
         })?;
-        Ok(total)
-    }
+    Ok(if clock.expired() { 0 } else { total })
 }

@@ -28,7 +28,11 @@ impl Report {
         radii.dedup();
         let model = self.model.as_ref();
         let run = self.run.iter().flat_map(|run| {
-            run.data.iter().chain(run.training.iter().flatten()).chain(&run.candidates)
+            run.data
+                .iter()
+                .chain(run.training.iter().flatten())
+                .chain(&run.candidates)
+                .chain(&run.resumed)
         });
         let files: Vec<_> = model.iter().flat_map(|model| &model.files).chain(run).collect();
         let assumptions = |printed: bool| {
@@ -47,6 +51,7 @@ impl Report {
             risk_plot => Serde(self.risk_plot()?),
             pointwise => Serde(self.pointwise_table()),
             wasserstein => Serde(self.wasserstein_table()),
+            history_plot => Serde(self.history_plot()?),
             dual_plots => Serde(self.dual_plots()?),
             eps => short(self.largest_eps()),
             bound_plot => Serde(self.bound_plot()?),
@@ -89,6 +94,28 @@ impl Report {
         }
         ribbons(&series, [&format!("ε ({})", threat.norm), &format!("risk ({} loss)", first.loss)])
             .map(Some)
+    }
+
+    fn history_plot(&self) -> Result<Option<Figure>> {
+        let Some(end) = self.history.last() else { return Ok(None) };
+        let mut steps: Vec<(&str, Vec<(f64, Bracket)>)> = Vec::new();
+        for moment in &self.history {
+            match steps.iter_mut().find(|(risk, _)| *risk == moment.risk) {
+                Some((_, points)) => {
+                    points.last_mut().expect("a series starts with two points").0 = moment.seconds;
+                    points.extend([moment.seconds, end.seconds].map(|time| (time, moment.bracket)));
+                }
+                None => steps.push((
+                    &moment.risk,
+                    [moment.seconds, end.seconds].map(|time| (time, moment.bracket)).into(),
+                )),
+            }
+        }
+        let series: Vec<_> =
+            steps.iter().map(|(name, points)| Ribbon { name, points, whiskers: vec![] }).collect();
+        (self.history.len() > series.len())
+            .then(|| ribbons(&series, ["seconds", "risk"]))
+            .transpose()
     }
 
     fn dual_plots(&self) -> Result<Vec<Figure>> {

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 pub use evidence::{Atom, Evidence, Exhibit};
 pub use model::{LayerSummary, ModelSummary};
 pub use parts::{
-    Band, BoundEntry, Clean, Dual, DualPoint, LambdaMinus, LambdaPlus, Order, Pointwise,
+    Band, BoundEntry, Clean, Dual, DualPoint, LambdaMinus, LambdaPlus, Moment, Order, Pointwise,
     Population, ProfileSet, Run, SteepestPair, Threat, Transport, Wasserstein,
 };
 
@@ -61,6 +61,9 @@ pub struct Report {
     pub transport: Option<Transport>,
     /// The risks on the sample as functions of ε, for plots.
     pub bands: Vec<Band>,
+    /// How the brackets narrowed, in a run with a budget.
+    #[serde(default)]
+    pub history: Vec<Moment>,
     /// The margin profiles that all the risks come from.
     pub profiles: Vec<ProfileSet>,
     /// The points behind the lower ends. They have files of their own, and are not in the JSON.
@@ -86,6 +89,7 @@ impl Default for Report {
             distance: None,
             transport: None,
             bands: Vec::new(),
+            history: Vec::new(),
             profiles: Vec::new(),
             evidence: Evidence::default(),
         }

@@ -26,10 +26,22 @@ pub struct Run {
     pub scale: f64,
     /// The label of each class, if the user gave them.
     pub classes: Option<Vec<String>>,
+    /// A digest of the first examples as they were read.
+    #[serde(default)]
+    pub features: Option<String>,
     /// The rows that were analysed.
     pub rows: Rows,
     /// The effort.
     pub effort: Effort,
+    /// The limit on the time, in seconds.
+    #[serde(default)]
+    pub budget: Option<f64>,
+    /// Whether the user ended the run early.
+    #[serde(default)]
+    pub interrupted: bool,
+    /// The report that it went on from.
+    #[serde(default)]
+    pub resumed: Option<Source>,
     /// The ends that were worked on.
     pub side: Side,
     /// The seed.
@@ -38,6 +50,17 @@ pub struct Run {
     pub delta: f64,
     /// How many examples also occur in the training data.
     pub seen_in_training: Option<usize>,
+}
+
+/// One risk's bracket at the largest radius, at one time in a run with a budget.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Moment {
+    /// The time since the start.
+    pub seconds: f64,
+    /// `pointwise`, or the name of a Wasserstein order.
+    pub risk: String,
+    /// The risk on the sample.
+    pub bracket: Bracket,
 }
 
 /// What the adversary may do.

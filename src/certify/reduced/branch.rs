@@ -1,0 +1,321 @@
+//! Branch and bound over the sides of kinks.
+//!
+//! The leaves of the tree always cover the region, so the lowest of their bounds holds on all of
+//! it, whenever the search stops. The lowest leaves are split first.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+
+use smallvec::SmallVec;
+
+use super::ascent::{Schedule, slopes};
+use super::lanes::LANES;
+use super::problem::{Form, Problem};
+use super::{Meter, Solver};
+use crate::attack::Lead;
+use crate::certify::better;
+use crate::rounding::down;
+
+/// The most memory for open leaves. Past half of it the search goes depth first, which closes
+/// leaves as fast as it opens them, and at the limit it stops.
+const MAX_BYTES: usize = 128 << 20;
+
+/// A leaf with nothing left to split climbs for twice as long each time, up to this many steps.
+const MAX_STEPS: usize = 1 << 12;
+
+/// The gap to one class, times `factor`.
+pub(super) struct Gap {
+    pub class: usize,
+    pub form: Form,
+    pub factor: f64,
+    /// A lower bound on the gap that was known before.
+    pub known: f64,
+}
+
+/// The state of one row in one leaf.
+#[derive(Clone, Copy)]
+struct Setting {
+    line: f32,
+    cut: u8,
+    side: i8,
+}
+
+/// A row that is worth splitting, with the first multiplier of its positive and its negative side.
+#[derive(Clone, Copy)]
+struct Candidate {
+    row: usize,
+    multipliers: [f32; 2],
+}
+
+struct Leaf {
+    gap: usize,
+    /// At most the gap, within the leaf.
+    bound: f64,
+    /// For each row of the cone.
+    settings: Box<[Setting]>,
+    /// For each variable of the cone, 127 times its reference.
+    references: Box<[i8]>,
+    candidates: SmallVec<[Candidate; 4]>,
+    /// The steps of ascent that it had.
+    steps: usize,
+}
+
+impl Ord for Leaf {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.bound.total_cmp(&self.bound)
+    }
+}
+
+impl PartialOrd for Leaf {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Leaf {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Leaf {}
+
+pub(super) struct Tree<'t> {
+    problem: &'t Problem<'t>,
+    solver: &'t mut Solver,
+    gaps: &'t [Gap],
+    enough: f64,
+    open: BinaryHeap<Leaf>,
+    /// The open leaves of the depth-first search.
+    deep: Vec<Leaf>,
+    /// For each gap, the lowest bound among the leaves that are not open.
+    closed: Vec<f64>,
+    /// The work spent and the lowest bound, from time to time.
+    history: Vec<(f64, f64)>,
+}
+
+impl<'t> Tree<'t> {
+    /// A tree with one leaf for each gap, which has been through the ascent.
+    pub fn new(
+        problem: &'t Problem,
+        solver: &'t mut Solver,
+        gaps: &'t [Gap],
+        enough: f64,
+        meter: &mut Meter,
+    ) -> Self {
+        let cone = problem.cone(gaps.iter().map(|gap| &gap.form));
+        let steps = (0.2 * (meter.allowed - meter.spent) / cone.cost).clamp(12.0, 24.0) as usize;
+        solver.batch.cone = cone;
+        let closed = vec![f64::INFINITY; gaps.len()];
+        let mut tree = Self {
+            problem,
+            solver,
+            gaps,
+            enough,
+            open: BinaryHeap::new(),
+            deep: Vec::new(),
+            closed,
+            history: Vec::new(),
+        };
+        for (chunk, gaps) in gaps.chunks(LANES).enumerate() {
+            let Solver { batch, ascent, .. } = tree.solver;
+            batch.clear(problem);
+            gaps.iter().enumerate().for_each(|(lane, gap)| batch.set(lane, &gap.form, 1.0));
+            ascent.reset(problem, batch);
+            let bounds = tree.solver.solve(problem, Schedule { steps, ..Schedule::COLD }, meter);
+            for (lane, gap) in gaps.iter().enumerate() {
+                let bound = better(gap.known, down::div(bounds[lane], gap.factor));
+                tree.keep(lane, chunk * LANES + lane, bound, steps);
+            }
+        }
+        tree
+    }
+
+    /// For each gap, a lower bound that holds on the whole region.
+    pub fn bounds(&self) -> Vec<f64> {
+        let mut bounds = self.closed.clone();
+        for leaf in self.open.iter().chain(&self.deep) {
+            bounds[leaf.gap] = bounds[leaf.gap].min(leaf.bound);
+        }
+        bounds
+    }
+
+    /// Splits leaves until none is open, `follow` returns true, or the work or the memory runs
+    /// out. Returns a guess at all the work that would close the tree.
+    pub fn grow(&mut self, meter: &mut Meter, follow: &mut dyn FnMut(Lead) -> bool) -> f64 {
+        let mut next_lead = 0.0;
+        while let Some(lowest) = self.deep.last().or(self.open.peek()) {
+            if meter.spent >= next_lead {
+                next_lead =
+                    meter.spent + (0.05 * meter.spent).min(100.0 * self.solver.batch.cone.cost);
+                if follow(self.lead(lowest)) {
+                    return 0.0;
+                }
+            }
+            let now = (meter.spent, self.open.peek().unwrap_or(lowest).bound);
+            if self.history.last().is_none_or(|last| now.0 > 1.1 * last.0) {
+                self.history.push(now);
+            }
+            if self.bytes() > MAX_BYTES || self.closed.iter().any(|&bound| bound <= self.enough) {
+                return f64::INFINITY;
+            }
+            // Stopping just short of the end would waste everything so far.
+            let overrun = meter.spent > meter.allowed
+                && (meter.spent > 3.0 * meter.allowed || self.outlook(now) > 3.0 * meter.allowed);
+            if overrun || meter.clock.expired() {
+                return self.outlook(now);
+            }
+            self.split(meter);
+        }
+        if self.closed.iter().all(|&bound| bound > self.enough) {
+            meter.spent
+        } else {
+            f64::INFINITY
+        }
+    }
+
+    /// The lowest bound tends to rise by the same amount each time that the work doubles.
+    fn outlook(&self, (spent, bound): (f64, f64)) -> f64 {
+        let earlier = self.history.iter().rev().find(|(then, _)| *then < 0.4 * spent);
+        let (then, before) = *earlier.unwrap_or(&self.history[0]);
+        let missing = self.enough - bound;
+        let rise = if spent > 1.2 * then {
+            (bound - before) / (spent / then).log2()
+        } else {
+            0.3 * missing
+        };
+        1.5 * spent * (missing / rise.max(f64::MIN_POSITIVE)).min(200.0).exp2()
+    }
+
+    fn bytes(&self) -> usize {
+        let leaf = 2 * size_of::<Leaf>()
+            + size_of::<Setting>() * self.solver.batch.cone.rows.len()
+            + self.solver.batch.cone.variables.len()
+            + LANES / 2 * size_of::<Candidate>();
+        leaf * (self.open.len() + self.deep.len())
+    }
+
+    /// The reference point of a leaf.
+    fn lead(&self, leaf: &Leaf) -> Lead {
+        let mut t = vec![0.0; self.problem.features()];
+        for (&feature, &m) in self.solver.batch.cone.features.iter().zip(&leaf.references) {
+            t[feature] = f64::from(m) / 127.0;
+        }
+        Lead { class: self.gaps[leaf.gap].class, step: self.problem.region.step(t.into_iter()) }
+    }
+
+    /// Splits a few leaves. Spare lanes try several rows for each, and the row that raises its two
+    /// sides most is taken.
+    fn split(&mut self, meter: &mut Meter) {
+        let parents: Vec<_> =
+            (0..LANES / 2).map_while(|_| self.deep.pop().or_else(|| self.open.pop())).collect();
+        let tries = LANES / 2 / parents.len();
+        let Solver { batch, ascent, .. } = self.solver;
+        batch.clear(self.problem);
+        ascent.reset(self.problem, batch);
+        let mut steps = Schedule::WARM.steps;
+        for (place, parent) in parents.iter().enumerate() {
+            let first = 2 * place * tries;
+            if parent.candidates.is_empty() {
+                steps = steps.max(2 * parent.steps);
+                self.load(first, parent, None);
+            }
+            for (i, &candidate) in parent.candidates.iter().take(tries).enumerate() {
+                (0..2).for_each(|side| {
+                    self.load(first + 2 * i + side, parent, Some((candidate, side)))
+                });
+            }
+        }
+        let last = Schedule::WARM.last * (10.0 / steps as f64).powi(2).min(1.0);
+        let found =
+            self.solver.solve(self.problem, Schedule { steps, last, ..Schedule::WARM }, meter);
+        meter.spent += 2.0 * self.solver.batch.cone.cost;
+        for (place, parent) in parents.iter().enumerate() {
+            let first = 2 * place * tries;
+            let raw = |lane: usize| {
+                better(f64::NEG_INFINITY, down::div(found[lane], self.gaps[parent.gap].factor))
+            };
+            let bound = |lane: usize| better(parent.bound, raw(lane));
+            // The size of a subtree grows about exponentially with what its bound lacks.
+            let size = |lane: usize| {
+                let lack = (self.enough - raw(lane)) / (self.enough - parent.bound);
+                if lack < 0.0 { 0.0 } else { (6.0 * lack).exp() }
+            };
+            let pairs = (0..parent.candidates.len().min(tries)).map(|i| first + 2 * i);
+            let best =
+                pairs.min_by(|&a, &b| (size(a) + size(a + 1)).total_cmp(&(size(b) + size(b + 1))));
+            let mut children: SmallVec<[_; 2]> = best
+                .map_or(first..first + 1, |lane| lane..lane + 2)
+                .map(|lane| (lane, bound(lane)))
+                .collect();
+            children.sort_by(|a, b| b.1.total_cmp(&a.1));
+            let steps = if parent.candidates.is_empty() { steps } else { Schedule::WARM.steps };
+            children
+                .into_iter()
+                .for_each(|(lane, bound)| self.keep(lane, parent.gap, bound, steps));
+        }
+    }
+
+    /// Puts a leaf into a lane, with one more row kept to its positive (0) or negative (1) side.
+    fn load(&mut self, lane: usize, leaf: &Leaf, split: Option<(Candidate, usize)>) {
+        let Solver { batch, ascent, .. } = self.solver;
+        batch.set(lane, &self.gaps[leaf.gap].form, 1.0);
+        for (&row, setting) in batch.cone.rows.iter().zip(&leaf.settings) {
+            let unit = &mut ascent.units[row];
+            (unit.line.value.0[lane], unit.cut.value.0[lane]) =
+                (setting.line, f32::from(setting.cut) / 255.0);
+            batch.sides[row].0[lane] = setting.side.into();
+        }
+        if let Some((Candidate { row, multipliers }, side)) = split {
+            ascent.units[row].line.value.0[lane] = multipliers[side];
+            batch.sides[row].0[lane] = [1.0, -1.0][side];
+        }
+        let points = ascent.references(self.problem);
+        for (&variable, &m) in batch.cone.variables.iter().zip(&leaf.references) {
+            points[variable][0].0[lane] = f32::from(m) * (1.0 / 127.0);
+        }
+    }
+
+    /// Makes a lane a leaf, which stays open if its bound is too low and can still be raised.
+    fn keep(&mut self, lane: usize, gap: usize, bound: f64, steps: usize) {
+        if bound > self.enough || steps >= MAX_STEPS {
+            self.closed[gap] = self.closed[gap].min(bound);
+            return;
+        }
+        let Solver { batch, ascent, .. } = self.solver;
+        let rows = &batch.cone.rows;
+        let setting = |&row: &usize| Setting {
+            line: ascent.units[row].line.value.0[lane],
+            cut: (ascent.units[row].cut.value.0[lane] * 255.0) as u8,
+            side: batch.sides[row].0[lane] as i8,
+        };
+        let settings = rows.iter().map(setting).collect();
+        let free = rows.iter().filter(|&&row| {
+            batch.sides[row].0[lane] == 0.0 && self.problem.rows[row].shape.is_kink()
+        });
+        let mut free: Vec<_> = free.map(|&row| (-ascent.units[row].loss.0[lane], row)).collect();
+        let by_loss = |a: &(f32, usize), b: &(f32, usize)| a.0.total_cmp(&b.0);
+        if free.len() > LANES / 2 {
+            free.select_nth_unstable_by(LANES / 2, by_loss);
+            free.truncate(LANES / 2);
+        }
+        free.sort_by(by_loss);
+        // These multipliers leave λ, and so the bound, as they were before the split.
+        let candidates = free.into_iter().map(|(_, row)| {
+            let (unit, (left, right)) = (&ascent.units[row], slopes(&self.problem.rows[row].shape));
+            let (whole, line) =
+                (unit.pull.0[lane].max(0.0) * (right - left) as f32, unit.line.value.0[lane]);
+            Candidate { row, multipliers: [whole * (1.0 - line), whole * line] }
+        });
+        let candidates = candidates.collect();
+        let points = ascent.references(self.problem);
+        let references = batch
+            .cone
+            .variables
+            .iter()
+            .map(|&variable| (points[variable][0].0[lane] * 127.0) as i8)
+            .collect();
+        let leaf = Leaf { gap, bound, settings, references, candidates, steps };
+        if self.bytes() > MAX_BYTES / 2 { self.deep.push(leaf) } else { self.open.push(leaf) }
+    }
+}
