@@ -41,13 +41,12 @@ pub mod train;
 
 pub use analysis::{Analysis, Settings};
 pub use bracket::{Bracket, Lower, Upper};
-pub use clock::Progress;
 pub use data::Dataset;
 pub use error::{Error, Result};
 pub use model::Model;
 pub use ndarray;
 pub use numerics::loss::Loss;
-pub use profile::{Effort, Side, Verdict};
+pub use profile::{Effort, Progress, Side, Verdict};
 pub use report::Report;
 pub use threat::{Domain, Norm};
 

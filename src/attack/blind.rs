@@ -15,21 +15,20 @@ use crate::threat::Norm;
 /// gradients achieved. Where gradients work it is far behind, and ends at once.
 const HURDLES: [(usize, f64); 3] = [(12, 0.45), (64, 0.7), (512, 0.95)];
 
-/// Improves `best`, which gradients found from an example whose score is `clean`.
+/// Improves `best`. The example's score is `clean`, and descent from there lowered it `by_gradients`.
 pub(super) fn search(
     descender: &mut Descender,
     target: &Target,
     quest: &Quest,
-    clean: f64,
+    (clean, by_gradients): (f64, f64),
     best: &mut Proposal,
     rng: &mut impl Rng,
 ) {
     let (near, features) = (&target.near, best.step.len());
-    let by_gradients = (clean - best.score).min(f64::MAX);
     // Under ℓ1 the largest entries of the direction take the whole radius, so sizes vary too.
     let spread = if near.norm() == Norm::L1 { 1.0 } else { 1e-3 };
     let entry = |sign: f64, rng: &mut dyn Rng| (1.0 + spread * rng.random::<f64>()).copysign(sign);
-    let (mut step, mut lowest, mut queries) = (vec![0.0; features], f64::INFINITY, 0);
+    let (mut step, mut lowest, mut queries) = (vec![0.0; features], clean, 0);
     for _ in 0..quest.plan.blind_passes {
         let mut direction: Vec<_> =
             (0..features).map(|_| entry(rng.random::<f64>() - 0.5, rng)).collect();

@@ -85,7 +85,7 @@ impl<'a> Attacker<'a> {
         let Quest { radius, goal, plan, .. } = *quest;
         let clean = self.descender.visit(target);
         let mut best = Proposal { step: vec![0.0; target.near.centre().len()], score: clean };
-        let mut classes = self.targets(target, quest);
+        let (mut classes, mut by_gradients) = (self.targets(target, quest), 0.0);
         for restart in 0..=plan.restarts {
             let mut runs = Vec::new();
             for &class in &classes {
@@ -123,13 +123,16 @@ impl<'a> Attacker<'a> {
             }
             runs.sort_by(|a, b| a.lowest.total_cmp(&b.lowest));
             classes = runs.iter().map(|run| run.class).collect();
+            if restart == 0 {
+                by_gradients = clean - best.score;
+            }
             // Restarts go to the examples that came close, and to those where nothing moved.
             let covered = (clean - best.score) / (clean - goal.max(clean.min(0.0) - clean.abs()));
             if covered > 0.0 && restart as f64 >= plan.restarts as f64 * covered * covered {
                 break;
             }
         }
-        blind::search(&mut self.descender, target, quest, clean, &mut best, rng);
+        blind::search(&mut self.descender, target, quest, (clean, by_gradients), &mut best, rng);
         best
     }
 

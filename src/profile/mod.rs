@@ -21,6 +21,7 @@ pub(crate) use survey::{Case, Keep, Survey, Terms};
 
 use crate::bracket::Upper;
 pub use crate::certify::Floor;
+pub use crate::clock::Progress;
 use crate::error::{Error, Result};
 use crate::rounding::Interval;
 

@@ -1,5 +1,6 @@
 //! The library against independent oracles: linear programs, rational arithmetic and simulation.
 
+mod branching;
 mod duals;
 mod population;
 mod rational;

@@ -1,11 +1,11 @@
 //! Certificates against exact rational arithmetic, on weights that make rounding matter.
 
 use num_rational::BigRational;
-use num_traits::Zero;
+use num_traits::{Signed, ToPrimitive, Zero};
 use proptest::prelude::*;
 use riskbound::model::{Activation, Sequential};
 use riskbound::ndarray::Array2;
-use riskbound::{Analysis, Model, Norm, Settings};
+use riskbound::{Analysis, Effort, Model, Norm, Settings, Side};
 
 use crate::{dataset, seeded};
 
@@ -58,21 +58,77 @@ fn model(layers: &Layers, rectified: bool) -> Model {
     chain.finish().unwrap()
 }
 
-/// v₀ − v₁.
-fn margin(layers: &Layers, rectified: bool, point: [BigRational; 2]) -> BigRational {
+/// The units of the last of the `layers`, before any activation.
+fn units(layers: &[Vec<Vec<f64>>], rectified: bool, point: Point) -> Vec<BigRational> {
     let mut values = point.to_vec();
     for (l, rows) in layers.iter().enumerate() {
+        if rectified && l > 0 {
+            values = values.into_iter().map(|z| z.max(Zero::zero())).collect();
+        }
         values.push(real(1.0));
-        let unit = |row: &Vec<f64>| {
-            row.iter().zip(&values).map(|(&w, v)| real(w) * v).sum::<BigRational>()
-        };
-        values = rows
-            .iter()
-            .map(unit)
-            .map(|z| if rectified && l < 2 { z.max(Zero::zero()) } else { z })
-            .collect();
+        let unit = |row: &Vec<f64>| row.iter().zip(&values).map(|(&w, v)| real(w) * v).sum();
+        values = rows.iter().map(unit).collect();
     }
-    &values[0] - &values[1]
+    values
+}
+
+/// v₀ − v₁.
+fn margin(layers: &Layers, rectified: bool, point: Point) -> BigRational {
+    let logits = units(layers, rectified, point);
+    &logits[0] - &logits[1]
+}
+
+type Point = [BigRational; 2];
+
+/// The corners of the pieces of a square on which the network is affine.
+fn corners_of_pieces(layers: &Layers, square: Vec<Point>) -> Vec<Point> {
+    let mut pieces = vec![square];
+    for (l, unit) in (0..2).flat_map(|l| (0..WIDTHS[l + 1]).map(move |unit| (l, unit))) {
+        let cut = |piece: &Vec<Point>, sign: f64| {
+            let heights: Vec<_> = piece
+                .iter()
+                .map(|point| &units(&layers[..=l], true, point.clone())[unit] * real(sign))
+                .collect();
+            let mut kept = Vec::new();
+            for (i, j) in (0..piece.len()).map(|i| (i, (i + 1) % piece.len())) {
+                kept.extend((!heights[i].is_negative()).then(|| piece[i].clone()));
+                if (&heights[i] * &heights[j]).is_negative() {
+                    let share = &heights[i] / (&heights[i] - &heights[j]);
+                    kept.push(
+                        [0, 1].map(|k| &piece[i][k] + (&piece[j][k] - &piece[i][k]) * &share),
+                    );
+                }
+            }
+            (kept.len() > 2 && (sign > 0.0 || heights.iter().any(Signed::is_positive)))
+                .then_some(kept)
+        };
+        pieces =
+            pieces.iter().flat_map(|piece| [cut(piece, 1.0), cut(piece, -1.0)]).flatten().collect();
+    }
+    pieces.concat()
+}
+
+proptest! {
+    #![proptest_config(seeded(60))]
+    /// The last bias is moved until the exact minimum is zero, or less by one rounding. Branch and
+    /// bound then climbs as near to zero as it can, and must not pass it.
+    #[test]
+    fn branching_never_passes_the_exact_minimum(mut layers in layers(), x in [-1.0..1.0f32, -1.0..1.0f32]) {
+        let square = [(1.0, 1.0), (-1.0, 1.0), (-1.0, -1.0), (1.0, -1.0)].map(|(a, b)| [real(x[0].into()) + real(a), real(x[1].into()) + real(b)]);
+        let margins = corners_of_pieces(&layers, square.into()).into_iter().map(|corner| margin(&layers, true, corner));
+        let (lowest, old) = (margins.min().unwrap(), real(layers[2][0][4]));
+        layers[2][0][4] = (&old - &lowest).to_f64().unwrap().next_down();
+        let lowest = lowest - old + real(layers[2][0][4]);
+        prop_assert!(!lowest.is_positive());
+
+        let mut settings = Settings::new(Norm::Linf, [1.0]);
+        (settings.side, settings.effort) = (Side::Upper, Effort::Standard);
+        let (model, data) = (model(&layers, true), dataset(&[x.into()], &[0]));
+        let report = Analysis::new(&model, &data, settings).unwrap().risk().unwrap();
+        let profile = &report.profiles[0].points[0];
+        prop_assert!(profile.certified.is_none_or(|radius| radius < 1.0));
+        prop_assert!(profile.floors.iter().all(|floor| floor.to < 1.0 || real(floor.end) <= lowest));
+    }
 }
 
 proptest! {

@@ -253,39 +253,39 @@ impl Ascent {
         schedule: Schedule,
         clock: Clock,
     ) -> Multipliers<'_> {
+        let weights: &mut [Single] =
+            bytemuck::cast_slice_mut(self.weights.take(problem.variables() * super::lanes::LANES));
         vectorised(
             #[inline(always)]
             || {
-                let weights: &mut [Single] = bytemuck::cast_slice_mut(
-                    self.weights.take(problem.variables() * super::lanes::LANES),
-                );
                 for &variable in &batch.cone.variables {
                     weights[variable] = batch.weights[variable].cast();
                 }
-                let Schedule { steps, first, last } = schedule;
-                let mut pace = None;
-                for step in 1.. {
-                    self.forward(problem, batch, pace);
-                    self.backward(problem, batch);
-                    // The proof responds for the features itself.
-                    if step > steps || (batch.cone.cost > 1e5 && clock.expired()) {
-                        break;
-                    }
-                    let fresh = MEMORY.map(|kept| (1.0 - kept) / (1.0 - kept.powi(step as i32)));
-                    let cooled = (last / first).powf((step - 1) as f64 / steps as f64);
-                    // A long climb is after precision, so its references come to rest too.
-                    let follow = (first / Schedule::COLD.first)
-                        * cooled.powf(if steps > 32 { 1.0 } else { 0.0 });
-                    self.respond(problem, batch, follow, step == 1);
-                    pace = Some(Pace {
-                        rate: first * cooled,
-                        fresh,
-                        follow: 0.3 * follow,
-                        cuts: problem.region.takes_cuts(),
-                    });
-                }
             },
         );
+        let Schedule { steps, first, last } = schedule;
+        let mut pace = None;
+        for step in 1.. {
+            self.forward(problem, batch, pace);
+            self.backward(problem, batch);
+            // The proof responds for the features itself.
+            if step > steps || (batch.cone.cost > 1e5 && clock.expired()) {
+                break;
+            }
+            let fresh = MEMORY.map(|kept| (1.0 - kept) / (1.0 - kept.powi(step as i32)));
+            let cooled = (last / first).powf((step - 1) as f64 / steps as f64);
+            // A long climb is after precision, so its references come to rest too.
+            let follow =
+                (first / Schedule::COLD.first) * cooled.powf(if steps > 32 { 1.0 } else { 0.0 });
+            self.respond(problem, batch, follow, step == 1);
+            pace = Some(Pace {
+                rate: first * cooled,
+                fresh,
+                follow: 0.3 * follow,
+                cuts: problem.region.takes_cuts(),
+            });
+        }
+
         let references = &twins(&mut self.references, problem.variables())[problem.features()..];
         Multipliers {
             rows: twins(&mut self.multipliers, problem.rows.len()),
@@ -295,7 +295,6 @@ impl Ascent {
     }
 
     /// Finds each row's z̄. With a `pace`, it first turns the knobs of the rows before it.
-    #[inline(always)]
     fn forward(&mut self, problem: &Problem, batch: &Batch, pace: Option<Pace>) {
         let (features, cone) = (problem.features(), &batch.cone);
         let [references, points] = [&mut self.references, &mut self.points]
@@ -321,23 +320,28 @@ impl Ascent {
             block.forward_first(&block.single, references, anchors);
             let Some(pace) = pace else { continue };
             block.forward(&block.single, points, values);
-            for row in block.rows.clone() {
-                let t = self.units[row].learn(
-                    &problem.rows[row],
-                    anchors[row][0],
-                    values[row],
-                    batch.sides[row],
-                    pace,
-                );
-                // The chord 1 − m·t is lowest with m at the end that t is nearer to.
-                let m = (references[features + row][0] + t * pace.follow).clamp(-1.0, 1.0);
-                (references[features + row][0], points[features + row]) = (m, [t, -m * t + 1.0]);
-            }
+            vectorised(
+                #[inline(always)]
+                || {
+                    for row in block.rows.clone() {
+                        let t = self.units[row].learn(
+                            &problem.rows[row],
+                            anchors[row][0],
+                            values[row],
+                            batch.sides[row],
+                            pace,
+                        );
+                        // The chord 1 − m·t is lowest with m at the end that t is nearer to.
+                        let m = (references[features + row][0] + t * pace.follow).clamp(-1.0, 1.0);
+                        (references[features + row][0], points[features + row]) =
+                            (m, [t, -m * t + 1.0]);
+                    }
+                },
+            );
         }
     }
 
     /// Turns the knobs into multipliers, and those into each variable's (c, k).
-    #[inline(always)]
     fn backward(&mut self, problem: &Problem, batch: &Batch) {
         let (features, cone) = (problem.features(), &batch.cone);
         let weights: &[Single] = bytemuck::cast_slice(self.weights.entries());
@@ -345,22 +349,34 @@ impl Ascent {
             [&mut self.sums, &mut self.references].map(|buffer| twins(buffer, problem.variables()));
         let [anchors, multipliers] = [&mut self.anchors, &mut self.multipliers]
             .map(|buffer| twins(buffer, problem.rows.len()));
-        for &variable in &cone.variables {
-            sums[variable] = [weights[variable], 0.0.into()];
-        }
+        vectorised(
+            #[inline(always)]
+            || {
+                for &variable in &cone.variables {
+                    sums[variable] = [weights[variable], 0.0.into()];
+                }
+            },
+        );
         for block in cone.blocks.iter().rev().map(|&index| &problem.blocks[index]) {
-            for row in block.rows.clone() {
-                let ([c, k], unit) = (sums[features + row], &mut self.units[row]);
-                unit.pull = c + k * references[features + row][0];
-                multipliers[row] =
-                    unit.multipliers(&problem.rows[row].shape, anchors[row][0], batch.sides[row]);
-            }
+            vectorised(
+                #[inline(always)]
+                || {
+                    for row in block.rows.clone() {
+                        let ([c, k], unit) = (sums[features + row], &mut self.units[row]);
+                        unit.pull = c + k * references[features + row][0];
+                        multipliers[row] = unit.multipliers(
+                            &problem.rows[row].shape,
+                            anchors[row][0],
+                            batch.sides[row],
+                        );
+                    }
+                },
+            );
             block.backward(&block.single, multipliers, sums);
         }
     }
 
     /// Moves the features the share `follow` of the way to their best response.
-    #[inline(always)]
     fn respond(&mut self, problem: &Problem, batch: &Batch, follow: f64, first: bool) {
         let [sums, references, points] = [&mut self.sums, &mut self.references, &mut self.points]
             .map(|buffer| twins(buffer, problem.variables()));
@@ -371,14 +387,19 @@ impl Ascent {
             |_, _| {},
         );
         problem.region.respond(&batch.cone.features, sums, &mut self.sphere);
-        for &feature in &batch.cone.features {
-            let ([best, stray], [m, before]) = (sums[feature], references[feature]);
-            let moved = [
-                m + (best - m) * follow,
-                if first { stray } else { before + (stray - before) * follow },
-            ];
-            (references[feature], points[feature]) =
-                (moved, [problem.region.mean(moved), moved[1]]);
-        }
+        vectorised(
+            #[inline(always)]
+            || {
+                for &feature in &batch.cone.features {
+                    let ([best, stray], [m, before]) = (sums[feature], references[feature]);
+                    let moved = [
+                        m + (best - m) * follow,
+                        if first { stray } else { before + (stray - before) * follow },
+                    ];
+                    (references[feature], points[feature]) =
+                        (moved, [problem.region.mean(moved), moved[1]]);
+                }
+            },
+        );
     }
 }

@@ -10,11 +10,9 @@ use smallvec::SmallVec;
 
 use super::ascent::{Schedule, slopes};
 use super::lanes::LANES;
-use super::problem::{Form, Problem};
+use super::problem::{Objective, Problem};
 use super::{Meter, Solver};
-use crate::attack::Lead;
 use crate::certify::better;
-use crate::rounding::down;
 
 /// The most memory for open leaves. Past half of it the search goes depth first, which closes
 /// leaves as fast as it opens them, and at the limit it stops.
@@ -23,14 +21,7 @@ const MAX_BYTES: usize = 128 << 20;
 /// A leaf with nothing left to split climbs for twice as long each time, up to this many steps.
 const MAX_STEPS: usize = 1 << 12;
 
-/// The gap to one class, times `factor`.
-pub(super) struct Gap {
-    pub class: usize,
-    pub form: Form,
-    pub factor: f64,
-    /// A lower bound on the gap that was known before.
-    pub known: f64,
-}
+const GRAIN: f32 = i16::MAX as f32;
 
 /// The state of one row in one leaf.
 #[derive(Clone, Copy)]
@@ -48,13 +39,13 @@ struct Candidate {
 }
 
 struct Leaf {
-    gap: usize,
-    /// At most the gap, within the leaf.
+    objective: usize,
+    /// At most the objective, within the leaf.
     bound: f64,
     /// For each row of the cone.
     settings: Box<[Setting]>,
-    /// For each variable of the cone, 127 times its reference.
-    references: Box<[i8]>,
+    /// For each variable of the cone, its reference in steps of 1/[`GRAIN`].
+    references: Box<[i16]>,
     candidates: SmallVec<[Candidate; 4]>,
     /// The steps of ascent that it had.
     steps: usize,
@@ -83,72 +74,73 @@ impl Eq for Leaf {}
 pub(super) struct Tree<'t> {
     problem: &'t Problem<'t>,
     solver: &'t mut Solver,
-    gaps: &'t [Gap],
+    objectives: &'t [Objective],
     enough: f64,
     open: BinaryHeap<Leaf>,
     /// The open leaves of the depth-first search.
     deep: Vec<Leaf>,
-    /// For each gap, the lowest bound among the leaves that are not open.
+    /// For each objective, the lowest bound among the leaves that are not open.
     closed: Vec<f64>,
     /// The work spent and the lowest bound, from time to time.
     history: Vec<(f64, f64)>,
 }
 
 impl<'t> Tree<'t> {
-    /// A tree with one leaf for each gap, which has been through the ascent.
+    /// A tree with one leaf for each objective, which has been through the ascent.
     pub fn new(
         problem: &'t Problem,
         solver: &'t mut Solver,
-        gaps: &'t [Gap],
+        objectives: &'t [Objective],
         enough: f64,
         meter: &mut Meter,
     ) -> Self {
-        let cone = problem.cone(gaps.iter().map(|gap| &gap.form));
+        let cone = problem.cone(objectives.iter().map(|objective| &objective.form));
         let steps = (0.2 * (meter.allowed - meter.spent) / cone.cost).clamp(12.0, 24.0) as usize;
         solver.batch.cone = cone;
-        let closed = vec![f64::INFINITY; gaps.len()];
+        let closed = vec![f64::INFINITY; objectives.len()];
         let mut tree = Self {
             problem,
             solver,
-            gaps,
+            objectives,
             enough,
             open: BinaryHeap::new(),
             deep: Vec::new(),
             closed,
             history: Vec::new(),
         };
-        for (chunk, gaps) in gaps.chunks(LANES).enumerate() {
-            let Solver { batch, ascent, .. } = tree.solver;
-            batch.clear(problem);
-            gaps.iter().enumerate().for_each(|(lane, gap)| batch.set(lane, &gap.form, 1.0));
-            ascent.reset(problem, batch);
-            let bounds = tree.solver.solve(problem, Schedule { steps, ..Schedule::COLD }, meter);
-            for (lane, gap) in gaps.iter().enumerate() {
-                let bound = better(gap.known, down::div(bounds[lane], gap.factor));
-                tree.keep(lane, chunk * LANES + lane, bound, steps);
-            }
+        for (chunk, objectives) in objectives.chunks(LANES).enumerate() {
+            let bounds = tree.solver.solve_afresh(problem, objectives, steps, meter);
+            bounds
+                .into_iter()
+                .enumerate()
+                .for_each(|(lane, bound)| tree.keep(lane, chunk * LANES + lane, bound, steps));
         }
         tree
     }
 
-    /// For each gap, a lower bound that holds on the whole region.
+    /// For each objective, a lower bound that holds on the whole region.
     pub fn bounds(&self) -> Vec<f64> {
         let mut bounds = self.closed.clone();
         for leaf in self.open.iter().chain(&self.deep) {
-            bounds[leaf.gap] = bounds[leaf.gap].min(leaf.bound);
+            bounds[leaf.objective] = bounds[leaf.objective].min(leaf.bound);
         }
         bounds
     }
 
     /// Splits leaves until none is open, `follow` returns true, or the work or the memory runs
-    /// out. Returns a guess at all the work that would close the tree.
-    pub fn grow(&mut self, meter: &mut Meter, follow: &mut dyn FnMut(Lead) -> bool) -> f64 {
+    /// out. Returns a guess at all the work that would close the tree. `follow` is shown
+    /// low leaves, as the place of their objective and a step.
+    pub fn grow(
+        &mut self,
+        meter: &mut Meter,
+        follow: &mut dyn FnMut(usize, Vec<f64>) -> bool,
+    ) -> f64 {
         let mut next_lead = 0.0;
         while let Some(lowest) = self.deep.last().or(self.open.peek()) {
             if meter.spent >= next_lead {
                 next_lead =
                     meter.spent + (0.05 * meter.spent).min(100.0 * self.solver.batch.cone.cost);
-                if follow(self.lead(lowest)) {
+                if follow(lowest.objective, self.step_to(lowest)) {
                     return 0.0;
                 }
             }
@@ -190,18 +182,18 @@ impl<'t> Tree<'t> {
     fn bytes(&self) -> usize {
         let leaf = 2 * size_of::<Leaf>()
             + size_of::<Setting>() * self.solver.batch.cone.rows.len()
-            + self.solver.batch.cone.variables.len()
+            + size_of::<i16>() * self.solver.batch.cone.variables.len()
             + LANES / 2 * size_of::<Candidate>();
         leaf * (self.open.len() + self.deep.len())
     }
 
-    /// The reference point of a leaf.
-    fn lead(&self, leaf: &Leaf) -> Lead {
+    /// The step from the example to the reference point of a leaf.
+    fn step_to(&self, leaf: &Leaf) -> Vec<f64> {
         let mut t = vec![0.0; self.problem.features()];
         for (&feature, &m) in self.solver.batch.cone.features.iter().zip(&leaf.references) {
-            t[feature] = f64::from(m) / 127.0;
+            t[feature] = f64::from(m) / f64::from(GRAIN);
         }
-        Lead { class: self.gaps[leaf.gap].class, step: self.problem.region.step(t.into_iter()) }
+        self.problem.region.step(&t)
     }
 
     /// Splits a few leaves. Spare lanes try several rows for each, and the row that raises its two
@@ -232,9 +224,7 @@ impl<'t> Tree<'t> {
         meter.spent += 2.0 * self.solver.batch.cone.cost;
         for (place, parent) in parents.iter().enumerate() {
             let first = 2 * place * tries;
-            let raw = |lane: usize| {
-                better(f64::NEG_INFINITY, down::div(found[lane], self.gaps[parent.gap].factor))
-            };
+            let raw = |lane: usize| self.objectives[parent.objective].bound(found[lane]);
             let bound = |lane: usize| better(parent.bound, raw(lane));
             // The size of a subtree grows about exponentially with what its bound lacks.
             let size = |lane: usize| {
@@ -252,14 +242,14 @@ impl<'t> Tree<'t> {
             let steps = if parent.candidates.is_empty() { steps } else { Schedule::WARM.steps };
             children
                 .into_iter()
-                .for_each(|(lane, bound)| self.keep(lane, parent.gap, bound, steps));
+                .for_each(|(lane, bound)| self.keep(lane, parent.objective, bound, steps));
         }
     }
 
     /// Puts a leaf into a lane, with one more row kept to its positive (0) or negative (1) side.
     fn load(&mut self, lane: usize, leaf: &Leaf, split: Option<(Candidate, usize)>) {
         let Solver { batch, ascent, .. } = self.solver;
-        batch.set(lane, &self.gaps[leaf.gap].form, 1.0);
+        batch.set(lane, &self.objectives[leaf.objective].form);
         for (&row, setting) in batch.cone.rows.iter().zip(&leaf.settings) {
             let unit = &mut ascent.units[row];
             (unit.line.value.0[lane], unit.cut.value.0[lane]) =
@@ -272,14 +262,14 @@ impl<'t> Tree<'t> {
         }
         let points = ascent.references(self.problem);
         for (&variable, &m) in batch.cone.variables.iter().zip(&leaf.references) {
-            points[variable][0].0[lane] = f32::from(m) * (1.0 / 127.0);
+            points[variable][0].0[lane] = f32::from(m) * (1.0 / GRAIN);
         }
     }
 
     /// Makes a lane a leaf, which stays open if its bound is too low and can still be raised.
-    fn keep(&mut self, lane: usize, gap: usize, bound: f64, steps: usize) {
+    fn keep(&mut self, lane: usize, objective: usize, bound: f64, steps: usize) {
         if bound > self.enough || steps >= MAX_STEPS {
-            self.closed[gap] = self.closed[gap].min(bound);
+            self.closed[objective] = self.closed[objective].min(bound);
             return;
         }
         let Solver { batch, ascent, .. } = self.solver;
@@ -313,9 +303,9 @@ impl<'t> Tree<'t> {
             .cone
             .variables
             .iter()
-            .map(|&variable| (points[variable][0].0[lane] * 127.0) as i8)
+            .map(|&variable| (points[variable][0].0[lane] * GRAIN) as i16)
             .collect();
-        let leaf = Leaf { gap, bound, settings, references, candidates, steps };
+        let leaf = Leaf { objective, bound, settings, references, candidates, steps };
         if self.bytes() > MAX_BYTES / 2 { self.deep.push(leaf) } else { self.open.push(leaf) }
     }
 }

@@ -1,28 +1,18 @@
 //! Builds a problem layer by layer, narrowing each layer's ranges by the rows before it.
 
-use super::ascent::Schedule;
-use super::branch::Gap;
+use super::Meter;
 use super::expand::{Expander, Mix};
 use super::lanes::LANES;
-use super::problem::{Form, Problem};
+use super::narrow::Narrower;
+use super::problem::{Form, Objective, Problem};
 use super::region::Region;
-use super::shape::{Rewritten, normaliser, rewrite};
-use super::{Meter, PROOF_STEPS};
+use super::shape::{Rewritten, rewrite};
 use crate::certify::{Certifier, narrow};
 use crate::model::Activation;
 use crate::model::graph::{NodeId, Op};
 use crate::model::linear::Lists;
-use crate::rounding::{Interval, down};
+use crate::rounding::Interval;
 use crate::threat::Neighbourhood;
-
-/// The fewest and the most steps of ascent for the range of a hidden unit.
-const STEPS: (f64, f64) = (4.0, 16.0);
-
-/// The share of the work left that one layer's ranges should take.
-const LAYER_SHARE: f64 = 0.08;
-
-/// A range is left as it is if the rows' variables make up less of its width than this.
-const WORTH_NARROWING: f64 = 0.01;
 
 pub(super) struct Builder<'a> {
     pub problem: Problem<'a>,
@@ -131,7 +121,13 @@ impl<'a> Builder<'a> {
             (0..arguments.len()).filter(|&i| !function.is_linear_on(arguments[i].range)).collect();
         let forms = self.forms(certifier, input, open.iter().map(|&i| arguments[i].mix.clone()))?;
         let mut ranges: Vec<_> = open.iter().map(|&i| arguments[i].range).collect();
-        self.narrow(certifier, function, &forms, &mut ranges)?;
+        let narrower = Narrower {
+            problem: &self.problem,
+            solver: &mut certifier.solver,
+            meter: &mut self.meter,
+            function,
+        };
+        narrower.narrow(&forms, &mut ranges).map_err(|needed| self.needed = needed).ok()?;
         open.iter().zip(ranges).for_each(|(&i, range)| arguments[i].range = range);
 
         let mut forms = open.into_iter().zip(forms).peekable();
@@ -176,62 +172,6 @@ impl<'a> Builder<'a> {
         Some(forms)
     }
 
-    /// Narrows each range by the dual of its form. The end that is nearer to zero goes first, since
-    /// it often settles a kink and spares the other.
-    fn narrow(
-        &mut self,
-        certifier: &mut Certifier,
-        function: Activation,
-        forms: &[Form],
-        ranges: &mut [Interval],
-    ) -> Option<()> {
-        let (problem, solver, meter) = (&self.problem, &mut certifier.solver, &mut self.meter);
-        let mut sides = Vec::new();
-        for (i, (form, range)) in forms.iter().zip(&mut *ranges).enumerate() {
-            narrow(range, form.range());
-            let hidden: f64 =
-                form.split(problem.features()).1.iter().map(|weight| weight.abs()).sum();
-            let factor = normaliser(range.hi - range.lo);
-            if hidden > WORTH_NARROWING * (range.hi - range.lo)
-                && let Some(form) = form.clone().scaled(factor)
-            {
-                sides.push((i, form, factor, if range.middle() > 0.0 { 1.0 } else { -1.0 }));
-            }
-        }
-        sides.retain(|side| !function.is_linear_on(ranges[side.0]));
-        let cone =
-            |sides: &[(usize, Form, f64, f64)]| problem.cone(sides.iter().map(|side| &side.1));
-        let step_cost = 2.0 * sides.chunks(LANES).map(|sides| cone(sides).cost).sum::<f64>();
-        let least = meter.spent + (STEPS.0 + PROOF_STEPS as f64) * step_cost;
-        if least > meter.allowed {
-            self.needed = 2.0 * least;
-            return None;
-        }
-        let steps =
-            (LAYER_SHARE * (meter.allowed - meter.spent) / step_cost).clamp(STEPS.0, STEPS.1);
-        let schedule = Schedule { steps: steps as usize, ..Schedule::COLD };
-        for _ in 0..2 {
-            for sides in sides.chunks(LANES).take_while(|_| !certifier.clock.expired()) {
-                solver.batch.cone = cone(sides);
-                solver.batch.clear(problem);
-                sides
-                    .iter()
-                    .enumerate()
-                    .for_each(|(lane, side)| solver.batch.set(lane, &side.1, side.3));
-                solver.ascent.reset(problem, &solver.batch);
-                for (&(i, _, factor, sign), bound) in
-                    sides.iter().zip(solver.solve(problem, schedule, meter))
-                {
-                    let found = Interval::new(down::div(bound, factor), f64::INFINITY);
-                    narrow(&mut ranges[i], if sign > 0.0 { found } else { -found });
-                }
-            }
-            sides.retain(|side| !function.is_linear_on(ranges[side.0]));
-            sides.iter_mut().for_each(|side| side.3 = -side.3);
-        }
-        Some(())
-    }
-
     /// The gap from `label` to each class, of which a lower bound is `known`. There are none if
     /// one of them does not fit.
     pub fn gaps(
@@ -239,14 +179,11 @@ impl<'a> Builder<'a> {
         certifier: &mut Certifier,
         label: usize,
         classes: &[(usize, f64)],
-    ) -> Option<Vec<Gap>> {
+    ) -> Option<Vec<Objective>> {
         let mixes =
             classes.iter().map(|&(class, _)| Mix::unit(label).plus(Mix::unit(class).times(-1.0)));
         let forms = self.forms(certifier, certifier.ranges.graph.output(), mixes)?;
-        let gap = |(form, &(class, known)): (Form, _)| {
-            let factor = normaliser(self.problem.region.spread(&form) + form.error);
-            Some(Gap { class, form: form.scaled(factor)?, factor, known })
-        };
+        let gap = |(form, &(_, known)): (Form, _)| Objective::new(&self.problem, form, known);
         forms.into_iter().zip(classes).map(gap).collect()
     }
 }

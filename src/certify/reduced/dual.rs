@@ -43,12 +43,12 @@ impl Batch {
         (self.constant, self.size) = (zero, zero);
     }
 
-    /// Gives an empty lane the function `sign · form`.
-    pub fn set(&mut self, lane: usize, form: &Form, sign: f64) {
+    /// Gives an empty lane its function.
+    pub fn set(&mut self, lane: usize, form: &Form) {
         for (&variable, weight) in form.variables.iter().zip(&form.weights) {
-            self.weights[variable as usize].0[lane] = sign * weight;
+            self.weights[variable as usize].0[lane] = *weight;
         }
-        self.constant.0[lane] = sign * form.centre - form.error;
+        self.constant.0[lane] = form.centre - form.error;
         self.size.0[lane] = form.width() + form.centre.abs() + form.error;
     }
 }
@@ -174,7 +174,6 @@ fn row_minimum(
 /// A bound on the norm of Σ ±γ·(a row's weights on the features), or ∞. Within a layer it is the
 /// layer's spectral norm times ‖γ·length‖₂: the rows cannot all be at their extremes at once.
 /// `visit` hears each row, and how fast the bound grows with the row's γ.
-#[inline(always)]
 pub(super) fn coupled<T: Number>(
     problem: &Problem,
     cone: &Cone,

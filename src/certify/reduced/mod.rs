@@ -1,7 +1,7 @@
 //! Optimised relaxations and branch and bound, on what is left of a network near one example.
 //!
-//! `build` goes through the layers, narrows each one's ranges and adds its nonlinear units to a
-//! `problem`. `ascent` looks for multipliers, `dual` proves a bound from them, and `branch` splits
+//! `build` goes through the layers, has `narrow` tighten each one's ranges, and adds its nonlinear
+//! units to a `problem`. `ascent` looks for multipliers, `dual` proves a bound from them, and `branch` splits
 //! units until the bound is high enough.
 
 mod ascent;
@@ -10,11 +10,12 @@ mod build;
 mod dual;
 mod expand;
 mod lanes;
+mod narrow;
 mod problem;
 mod region;
 mod shape;
 
-use super::{Certifier, Depth, Planes};
+use super::{Certifier, Depth, Planes, better};
 use crate::attack::Lead;
 use crate::clock::Clock;
 use crate::threat::Neighbourhood;
@@ -23,7 +24,7 @@ use branch::Tree;
 use build::Builder;
 use dual::{Batch, Prover};
 use lanes::LANES;
-use problem::Problem;
+use problem::{Objective, Problem};
 
 /// What a search is to prove, and what it may spend.
 #[derive(Clone, Copy)]
@@ -68,6 +69,28 @@ impl Solver {
         let suggested = self.ascent.climb(problem, &self.batch, schedule, meter.clock);
         self.prover.bounds(problem, &self.batch, &suggested)
     }
+
+    /// Proven lower bounds on at most [`LANES`] objectives within the batch's cone, with no splits.
+    fn solve_afresh(
+        &mut self,
+        problem: &Problem,
+        objectives: &[Objective],
+        steps: usize,
+        meter: &mut Meter,
+    ) -> Vec<f64> {
+        self.batch.clear(problem);
+        objectives
+            .iter()
+            .enumerate()
+            .for_each(|(lane, objective)| self.batch.set(lane, &objective.form));
+        self.ascent.reset(problem, &self.batch);
+        let found = self.solve(problem, Schedule { steps, ..Schedule::COLD }, meter);
+        objectives
+            .iter()
+            .zip(found)
+            .map(|(objective, found)| better(objective.known, objective.bound(found)))
+            .collect()
+    }
 }
 
 impl Certifier<'_> {
@@ -100,9 +123,10 @@ impl Certifier<'_> {
         };
         let Builder { problem, mut meter, .. } = builder;
         let mut tree = Tree::new(&problem, &mut self.solver, &gaps, enough, &mut meter);
-        let outlook = tree.grow(&mut meter, follow);
+        let outlook = tree
+            .grow(&mut meter, &mut |place, step| follow(Lead { class: classes[place].0, step }));
         for ((_, plane), bound) in open.iter_mut().zip(tree.bounds()) {
-            plane.at_least = super::better(plane.at_least, bound);
+            plane.at_least = better(plane.at_least, bound);
         }
         Outcome { planes: Some(planes), outlook }
     }

@@ -14,10 +14,11 @@ use ndarray::Array2;
 
 use super::lanes::{LANES, Number, Twin};
 use super::region::Region;
-use super::shape::Shape;
+use super::shape::{Shape, normaliser};
+use crate::certify::better;
 use crate::kernel::{Pick, Product};
 use crate::numerics::spectral::spectral_norm;
-use crate::rounding::{Interval, TINY, gamma};
+use crate::rounding::{Interval, TINY, down, gamma};
 use crate::threat::Norm;
 
 /// The most variables and weights in one problem. They limit its memory to about 300 MB.
@@ -59,11 +60,36 @@ impl Form {
         reach(self.width()) + reach(self.error) + self.centre
     }
 
+    pub fn negated(mut self) -> Self {
+        self.weights.iter_mut().for_each(|weight| *weight = -*weight);
+        Self { centre: -self.centre, ..self }
+    }
+
     /// Multiplies by a power of two, which is exact but for underflow. `None` past [`LIMIT`].
     pub fn scaled(mut self, factor: f64) -> Option<Self> {
         self.weights.iter_mut().for_each(|weight| *weight *= factor);
         (self.centre, self.error) = (self.centre * factor, self.error * factor + TINY);
         (self.width() + self.centre.abs() + self.error <= LIMIT).then_some(self)
+    }
+}
+
+/// A function to be bounded from below. Its form is scaled to a size near 1.
+pub(super) struct Objective {
+    pub form: Form,
+    factor: f64,
+    /// A lower bound that was known before.
+    pub known: f64,
+}
+
+impl Objective {
+    pub fn new(problem: &Problem, form: Form, known: f64) -> Option<Self> {
+        let factor = normaliser(problem.region.spread(&form) + form.error);
+        Some(Self { form: form.scaled(factor)?, factor, known })
+    }
+
+    /// The bound on the function that follows from one on the form, or −∞ if that is not finite.
+    pub fn bound(&self, on_form: f64) -> f64 {
+        better(f64::NEG_INFINITY, down::div(on_form, self.factor))
     }
 }
 

@@ -5,6 +5,7 @@
 
 use super::lanes::{LANES, Lanes, Number, Twin};
 use super::problem::Form;
+use crate::kernel::vectorised;
 use crate::rounding::{Interval, TINY, gamma, up};
 use crate::threat::{Neighbourhood, Norm};
 
@@ -85,7 +86,7 @@ impl<'a> Region<'a> {
     }
 
     /// The step from the example to the point with these variables.
-    pub fn step(&self, t: impl Iterator<Item = f64>) -> Vec<f64> {
+    pub fn step(&self, t: &[f64]) -> Vec<f64> {
         let axes = self.axes.iter().zip(self.near.centre());
         axes.zip(t).map(|((axis, x), t)| axis.origin - x + axis.stretch * t).collect()
     }
@@ -93,7 +94,6 @@ impl<'a> Region<'a> {
     /// Replaces each feature's (c, k) by its reference m, and by how far it is expected to stray
     /// from that. Returns the features' part of the dual. In `f64` it errs by no more than the
     /// rounding of a sum of the terms |c| + k.
-    #[inline(always)]
     pub fn respond<T: Number>(
         &self,
         features: &[usize],
@@ -101,8 +101,14 @@ impl<'a> Region<'a> {
         sphere: &mut Sphere<T>,
     ) -> Lanes<T> {
         match self.near.norm() {
-            Norm::Linf => respond_in_box(features, sums),
-            Norm::L2 => self.respond_in_sphere(features, sums, sphere),
+            Norm::Linf => vectorised(
+                #[inline(always)]
+                || respond_in_box(features, sums),
+            ),
+            Norm::L2 => vectorised(
+                #[inline(always)]
+                || self.respond_in_sphere(features, sums, sphere),
+            ),
             Norm::L1 => self.respond_lane_by_lane(features, sums),
         }
     }

@@ -100,6 +100,11 @@ fn curve(function: Activation, z: Interval) -> Rewritten {
     let mut places: [f64; PIECES + 1] =
         std::array::from_fn(|i| libm::sinh(first + (last - first) * i as f64 / PIECES as f64));
     (places[0], places[PIECES]) = (z.lo, z.hi);
+    // An ELU may have a corner of its own at zero.
+    if z.lo < 0.0 && z.hi > 0.0 {
+        places[((PIECES as f64 * first / (first - last)).round() as usize).clamp(1, PIECES - 1)] =
+            0.0;
+    }
     let flat = Rewritten { slope, offset: gaps, bend: None };
     if height < 1e-7 || !places.is_sorted_by(|a, b| b - a > 1e-9 * z.magnitude()) {
         return flat;
