@@ -55,9 +55,9 @@ impl Effort {
         self.pick([QUICK_ATTACK, standard, self.attack()])
     }
 
-    /// The work of a search for a verdict. See [`Mission::work`](crate::certify::Mission::work).
-    pub(crate) fn work(self) -> f64 {
-        self.pick([0.0, 5e7, 1.5e9])
+    /// The work of a search for a verdict, in a model where one pass takes `pass_cost`.
+    pub(crate) fn work(self, pass_cost: f64) -> f64 {
+        self.pick([0.0, 2500.0, 75_000.0]) * pass_cost.max(1e4)
     }
 
     /// The rounds in which a network's Wasserstein risk is narrowed.

@@ -69,7 +69,7 @@ impl Probe<'_, '_> {
         }
         self.certify_open(radii, Depth::Backward);
         self.attack_open(radii, self.terms.effort.attack());
-        let work = self.terms.effort.work();
+        let work = self.terms.effort.work(self.terms.pass_cost());
         if work > 0.0 {
             self.bisect_open(radii, false, |probe, radius| {
                 probe.branch(Mission { radius, enough: 0.0, work })

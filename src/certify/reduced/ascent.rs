@@ -193,7 +193,7 @@ impl Unit {
         let stride =
             side.abs().pick(line + 0.3 / row.width, if shape.is_kink() { 1.0 } else { 0.3 });
         let turned = line + stride * self.line.turn(gradients[0], pace);
-        self.line.value = turned.clamp(0.0, side.abs().pick(1e6, 1.0));
+        self.line.value = turned.clamp(0.0, side.abs().pick(1e12, 1.0));
         if pace.cuts {
             self.cut.value = (theta + self.cut.turn(gradients[1], pace)).clamp(0.0, 1.0);
         }
@@ -274,9 +274,7 @@ impl Ascent {
             }
             let fresh = MEMORY.map(|kept| (1.0 - kept) / (1.0 - kept.powi(step as i32)));
             let cooled = (last / first).powf((step - 1) as f64 / steps as f64);
-            // A long climb is after precision, so its references come to rest too.
-            let follow =
-                (first / Schedule::COLD.first) * cooled.powf(if steps > 32 { 1.0 } else { 0.0 });
+            let follow = first / Schedule::COLD.first;
             self.respond(problem, batch, follow, step == 1);
             pace = Some(Pace {
                 rate: first * cooled,

@@ -9,6 +9,7 @@ use std::collections::BinaryHeap;
 use smallvec::SmallVec;
 
 use super::ascent::{Schedule, slopes};
+use super::game::play;
 use super::lanes::LANES;
 use super::problem::{Objective, Problem};
 use super::{Meter, Solver};
@@ -18,8 +19,8 @@ use crate::certify::better;
 /// leaves as fast as it opens them, and at the limit it stops.
 const MAX_BYTES: usize = 128 << 20;
 
-/// A leaf with nothing left to split climbs for twice as long each time, up to this many steps.
-const MAX_STEPS: usize = 1 << 12;
+/// The search ends once this many leaves can be neither closed nor split.
+const MAX_STUCK: usize = 16;
 
 const GRAIN: f32 = i16::MAX as f32;
 
@@ -47,8 +48,6 @@ struct Leaf {
     /// For each variable of the cone, its reference in steps of 1/[`GRAIN`].
     references: Box<[i16]>,
     candidates: SmallVec<[Candidate; 4]>,
-    /// The steps of ascent that it had.
-    steps: usize,
 }
 
 impl Ord for Leaf {
@@ -81,6 +80,9 @@ pub(super) struct Tree<'t> {
     deep: Vec<Leaf>,
     /// For each objective, the lowest bound among the leaves that are not open.
     closed: Vec<f64>,
+    /// The leaves that could be neither closed nor split.
+    stuck: usize,
+    max_bytes: usize,
     /// The work spent and the lowest bound, from time to time.
     history: Vec<(f64, f64)>,
 }
@@ -106,6 +108,8 @@ impl<'t> Tree<'t> {
             open: BinaryHeap::new(),
             deep: Vec::new(),
             closed,
+            stuck: 0,
+            max_bytes: MAX_BYTES,
             history: Vec::new(),
         };
         for (chunk, objectives) in objectives.chunks(LANES).enumerate() {
@@ -113,7 +117,7 @@ impl<'t> Tree<'t> {
             bounds
                 .into_iter()
                 .enumerate()
-                .for_each(|(lane, bound)| tree.keep(lane, chunk * LANES + lane, bound, steps));
+                .for_each(|(lane, bound)| tree.keep(lane, chunk * LANES + lane, bound));
         }
         tree
     }
@@ -148,7 +152,7 @@ impl<'t> Tree<'t> {
             if self.history.last().is_none_or(|last| now.0 > 1.1 * last.0) {
                 self.history.push(now);
             }
-            if self.bytes() > MAX_BYTES || self.closed.iter().any(|&bound| bound <= self.enough) {
+            if self.bytes() > self.max_bytes || self.stuck >= MAX_STUCK {
                 return f64::INFINITY;
             }
             // Stopping just short of the end would waste everything so far.
@@ -157,13 +161,18 @@ impl<'t> Tree<'t> {
             if overrun || meter.clock.expired() {
                 return self.outlook(now);
             }
-            self.split(meter);
+            let parents: Vec<_> =
+                (0..LANES / 2).map_while(|_| self.deep.pop().or_else(|| self.open.pop())).collect();
+            let (whole, parents): (Vec<_>, Vec<_>) =
+                parents.into_iter().partition(|leaf| leaf.candidates.is_empty());
+            self.split(&parents, meter);
+            let settled: Vec<_> =
+                whole.into_iter().filter_map(|leaf| self.settle(leaf, meter)).collect();
+            if settled.into_iter().any(|(objective, step)| follow(objective, step)) {
+                return 0.0;
+            }
         }
-        if self.closed.iter().all(|&bound| bound > self.enough) {
-            meter.spent
-        } else {
-            f64::INFINITY
-        }
+        if self.stuck == 0 { meter.spent } else { f64::INFINITY }
     }
 
     /// The lowest bound tends to rise by the same amount each time that the work doubles.
@@ -196,53 +205,61 @@ impl<'t> Tree<'t> {
         self.problem.region.step(&t)
     }
 
+    /// Closes a leaf that has nothing left to split. If its bound stays too low, returns its
+    /// objective and a step to where that may be too low indeed.
+    fn settle(&mut self, mut leaf: Leaf, meter: &mut Meter) -> Option<(usize, Vec<f64>)> {
+        let objective = &self.objectives[leaf.objective];
+        let sides: Vec<_> = leaf.settings.iter().map(|setting| setting.side.into()).collect();
+        let goal = (&objective.form, objective.scaled(self.enough) + objective.form.error);
+        let played = play(self.problem, &self.solver.batch.cone, &sides, goal, meter);
+        if let Some(played) = &played {
+            leaf.settings
+                .iter_mut()
+                .zip(&played.multipliers)
+                .for_each(|(setting, &beta)| setting.line = beta as f32);
+            self.solver.clear(self.problem);
+            self.load(0, &leaf, None);
+            let found =
+                self.solver.solve(self.problem, Schedule { steps: 0, ..Schedule::WARM }, meter);
+            leaf.bound = better(leaf.bound, objective.bound(found[0]));
+        }
+        self.closed[leaf.objective] = self.closed[leaf.objective].min(leaf.bound);
+        (leaf.bound <= self.enough).then(|| {
+            self.stuck += 1;
+            let step = played.map(|played| self.problem.region.step(&played.point));
+            (leaf.objective, step.unwrap_or_else(|| self.step_to(&leaf)))
+        })
+    }
+
     /// Splits a few leaves. Spare lanes try several rows for each, and the row that raises its two
     /// sides most is taken.
-    fn split(&mut self, meter: &mut Meter) {
-        let parents: Vec<_> =
-            (0..LANES / 2).map_while(|_| self.deep.pop().or_else(|| self.open.pop())).collect();
-        let tries = LANES / 2 / parents.len();
-        let Solver { batch, ascent, .. } = self.solver;
-        batch.clear(self.problem);
-        ascent.reset(self.problem, batch);
-        let mut steps = Schedule::WARM.steps;
+    fn split(&mut self, parents: &[Leaf], meter: &mut Meter) {
+        let Some(tries) = (LANES / 2).checked_div(parents.len()) else { return };
+        self.solver.clear(self.problem);
+        let lanes = |place: usize| {
+            (2 * place * tries..).step_by(2).zip(parents[place].candidates.iter().take(tries))
+        };
         for (place, parent) in parents.iter().enumerate() {
-            let first = 2 * place * tries;
-            if parent.candidates.is_empty() {
-                steps = steps.max(2 * parent.steps);
-                self.load(first, parent, None);
-            }
-            for (i, &candidate) in parent.candidates.iter().take(tries).enumerate() {
-                (0..2).for_each(|side| {
-                    self.load(first + 2 * i + side, parent, Some((candidate, side)))
-                });
+            for (lane, &candidate) in lanes(place) {
+                (0..2).for_each(|side| self.load(lane + side, parent, Some((candidate, side))));
             }
         }
-        let last = Schedule::WARM.last * (10.0 / steps as f64).powi(2).min(1.0);
-        let found =
-            self.solver.solve(self.problem, Schedule { steps, last, ..Schedule::WARM }, meter);
+        let found = self.solver.solve(self.problem, Schedule::WARM, meter);
         meter.spent += 2.0 * self.solver.batch.cone.cost;
         for (place, parent) in parents.iter().enumerate() {
-            let first = 2 * place * tries;
-            let raw = |lane: usize| self.objectives[parent.objective].bound(found[lane]);
-            let bound = |lane: usize| better(parent.bound, raw(lane));
+            let bound = |lane: usize| self.objectives[parent.objective].bound(found[lane]);
             // The size of a subtree grows about exponentially with what its bound lacks.
             let size = |lane: usize| {
-                let lack = (self.enough - raw(lane)) / (self.enough - parent.bound);
+                let lack = (self.enough - bound(lane)) / (self.enough - parent.bound);
                 if lack < 0.0 { 0.0 } else { (6.0 * lack).exp() }
             };
-            let pairs = (0..parent.candidates.len().min(tries)).map(|i| first + 2 * i);
-            let best =
-                pairs.min_by(|&a, &b| (size(a) + size(a + 1)).total_cmp(&(size(b) + size(b + 1))));
-            let mut children: SmallVec<[_; 2]> = best
-                .map_or(first..first + 1, |lane| lane..lane + 2)
-                .map(|lane| (lane, bound(lane)))
-                .collect();
+            let pairs = lanes(place).map(|(lane, _)| (size(lane) + size(lane + 1), lane));
+            let (_, lane) =
+                pairs.min_by(|a, b| a.0.total_cmp(&b.0)).expect("a parent has a candidate");
+            let mut children =
+                [lane, lane + 1].map(|lane| (lane, better(parent.bound, bound(lane))));
             children.sort_by(|a, b| b.1.total_cmp(&a.1));
-            let steps = if parent.candidates.is_empty() { steps } else { Schedule::WARM.steps };
-            children
-                .into_iter()
-                .for_each(|(lane, bound)| self.keep(lane, parent.objective, bound, steps));
+            children.into_iter().for_each(|(lane, bound)| self.keep(lane, parent.objective, bound));
         }
     }
 
@@ -266,9 +283,9 @@ impl<'t> Tree<'t> {
         }
     }
 
-    /// Makes a lane a leaf, which stays open if its bound is too low and can still be raised.
-    fn keep(&mut self, lane: usize, objective: usize, bound: f64, steps: usize) {
-        if bound > self.enough || steps >= MAX_STEPS {
+    /// Makes a lane a leaf, which stays open if its bound is too low.
+    fn keep(&mut self, lane: usize, objective: usize, bound: f64) {
+        if bound > self.enough {
             self.closed[objective] = self.closed[objective].min(bound);
             return;
         }
@@ -305,7 +322,71 @@ impl<'t> Tree<'t> {
             .iter()
             .map(|&variable| (points[variable][0].0[lane] * GRAIN) as i16)
             .collect();
-        let leaf = Leaf { objective, bound, settings, references, candidates, steps };
-        if self.bytes() > MAX_BYTES / 2 { self.deep.push(leaf) } else { self.open.push(leaf) }
+        let leaf = Leaf { objective, bound, settings, references, candidates };
+        if self.bytes() > self.max_bytes / 2 { self.deep.push(leaf) } else { self.open.push(leaf) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::certify::reduced::problem::Form;
+    use crate::certify::reduced::region::Region;
+    use crate::certify::reduced::shape::Shape;
+    use crate::clock::Clock;
+    use crate::threat::{Domain, Neighbourhood, Norm};
+
+    /// Minimises `constant` − Σ (2|z| − 1) over a cube, for twelve rows z with ‖z‖₁ = 1. Returns the
+    /// true minimum, which is at a corner, the tree's bound, and the most memory that it held.
+    fn search(constant: f64, max_bytes: usize) -> (f64, f64, usize) {
+        let near = Neighbourhood::new(Norm::Linf, &Domain::None, &[0.0; 8]);
+        let mut problem = Problem::new(Region::new(&near, 1.0));
+        let form = |variables: std::ops::Range<u32>, weights, centre| Form {
+            variables: variables.collect(),
+            weights,
+            centre,
+            error: 0.0,
+        };
+        let row = |i: i32| {
+            form(
+                0..8,
+                (0..8).map(|j| f64::from((i * 8 + j).pow(2)).sin().signum() / 8.0).collect(),
+                0.0,
+            )
+        };
+        let rows: Vec<_> = (0..12).map(row).collect();
+        let kink =
+            Shape { corners: [[-1.0, 1.0], [0.0, -1.0], [1.0, 1.0]].into(), band: 0.0.into() };
+        problem.add_layer(&rows, vec![kink; 12]).unwrap();
+        let at = |corner: usize| {
+            let z = |row: &Form| {
+                (0..8).map(|j| row.weights[j] * [1.0, -1.0][corner >> j & 1]).sum::<f64>()
+            };
+            constant - rows.iter().map(|row| 2.0 * z(row).abs() - 1.0).sum::<f64>()
+        };
+        let objectives =
+            [Objective::new(&problem, form(8..20, vec![-1.0; 12], constant), f64::MIN).unwrap()];
+        let (mut solver, mut meter) =
+            (Solver::default(), Meter { spent: 0.0, allowed: 0.0, clock: Clock::ENDLESS });
+        let mut tree = Tree::new(&problem, &mut solver, &objectives, 0.0, &mut meter);
+        let mut most = 0;
+        tree.max_bytes = max_bytes;
+        for _ in 0..2000 {
+            meter.allowed = meter.spent + 1.0;
+            tree.grow(&mut meter, &mut |_, _| false);
+            most = most.max(tree.bytes());
+        }
+        ((0..256).map(at).fold(f64::MAX, f64::min), tree.bounds()[0], most)
+    }
+
+    #[test]
+    fn a_tree_that_outgrows_its_memory_goes_depth_first_or_stops() {
+        let constant = 0.01 - search(0.0, 0).0;
+        let (lowest, bound, free) = search(constant, MAX_BYTES);
+        assert!(0.0 < bound && bound <= lowest);
+        let (_, bound, held) = search(constant, free / 2);
+        assert!(0.0 < bound && bound <= lowest && held <= free / 2, "{bound} {held} {free}");
+        let (_, bound, held) = search(constant, free / 50);
+        assert!(bound <= 0.0 && held <= free / 10, "{bound} {held} {free}");
     }
 }

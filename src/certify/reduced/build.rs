@@ -147,6 +147,16 @@ impl<'a> Builder<'a> {
             let mix = argument.mix.clone().times(slope).plus(line);
             mixes.push(mix.padded(certifier.ranges.of(input), certifier.ranges.rounding));
         }
+        if std::env::var("DBG").is_ok_and(|v| v == "2") {
+            eprintln!(
+                "  layer {} rows of {} spent {:.1} width {:.3}",
+                rows.len(),
+                arguments.len(),
+                self.meter.spent / 1e6,
+                arguments.iter().map(|a| a.range.hi - a.range.lo).sum::<f64>()
+                    / arguments.len() as f64
+            );
+        } // DBG
         self.problem.add_layer(&rows, shapes)?;
         Some(mixes)
     }

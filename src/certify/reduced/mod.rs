@@ -2,13 +2,14 @@
 //!
 //! `build` goes through the layers, has `narrow` tighten each one's ranges, and adds its nonlinear
 //! units to a `problem`. `ascent` looks for multipliers, `dual` proves a bound from them, and `branch` splits
-//! units until the bound is high enough.
+//! units until the bound is high enough. Where nothing is left to split, `game` finds the best multipliers.
 
 mod ascent;
 mod branch;
 mod build;
 mod dual;
 mod expand;
+mod game;
 mod lanes;
 mod narrow;
 mod problem;
@@ -63,6 +64,12 @@ pub(super) struct Solver {
 const PROOF_STEPS: usize = 4;
 
 impl Solver {
+    /// Empties every lane, within the batch's cone.
+    fn clear(&mut self, problem: &Problem) {
+        self.batch.clear(problem);
+        self.ascent.reset(problem, &self.batch);
+    }
+
     /// Proven lower bounds on the batch's functions. One that is not finite means nothing.
     fn solve(&mut self, problem: &Problem, schedule: Schedule, meter: &mut Meter) -> [f64; LANES] {
         meter.spent += (schedule.steps + PROOF_STEPS) as f64 * self.batch.cone.cost;
@@ -78,12 +85,11 @@ impl Solver {
         steps: usize,
         meter: &mut Meter,
     ) -> Vec<f64> {
-        self.batch.clear(problem);
+        self.clear(problem);
         objectives
             .iter()
             .enumerate()
             .for_each(|(lane, objective)| self.batch.set(lane, &objective.form));
-        self.ascent.reset(problem, &self.batch);
         let found = self.solve(problem, Schedule { steps, ..Schedule::COLD }, meter);
         objectives
             .iter()
@@ -125,6 +131,17 @@ impl Certifier<'_> {
         let mut tree = Tree::new(&problem, &mut self.solver, &gaps, enough, &mut meter);
         let outlook = tree
             .grow(&mut meter, &mut |place, step| follow(Lead { class: classes[place].0, step }));
+        if std::env::var("DBG").is_ok() {
+            eprintln!(
+                "r {radius:.4} work {:.0} rows {} spent {:.1} outlook {:.1} crown {:.3} now {:.3}",
+                work / 1e6,
+                problem.rows.len(),
+                meter.spent / 1e6,
+                outlook / 1e6,
+                classes.iter().map(|c| c.1).fold(9.0, f64::min),
+                tree.bounds().into_iter().fold(9.0, f64::min)
+            );
+        } // DBG
         for ((_, plane), bound) in open.iter_mut().zip(tree.bounds()) {
             plane.at_least = better(plane.at_least, bound);
         }

@@ -63,7 +63,8 @@ impl Narrower<'_, '_> {
 
         units.retain(|&unit| !self.function.is_linear_on(ranges[unit]));
         let allowed = self.share() / units.len() as f64;
-        if allowed > LEAST_TREE * self.solver.batch.cone.cost {
+        if std::env::var("NT").is_err() && /*DBG*/ allowed > LEAST_TREE * self.solver.batch.cone.cost
+        {
             self.each_end(forms, ranges, &units, 1, |own, objectives| {
                 let mut meter = Meter { spent: 0.0, allowed, clock: own.meter.clock };
                 let mut tree = Tree::new(problem, own.solver, objectives, 0.0, &mut meter);

@@ -87,6 +87,11 @@ impl Objective {
         Some(Self { form: form.scaled(factor)?, factor, known })
     }
 
+    /// The level of the form at which the function is at `level`.
+    pub fn scaled(&self, level: f64) -> f64 {
+        level * self.factor
+    }
+
     /// The bound on the function that follows from one on the form, or −∞ if that is not finite.
     pub fn bound(&self, on_form: f64) -> f64 {
         better(f64::NEG_INFINITY, down::div(on_form, self.factor))
@@ -134,6 +139,12 @@ impl Block {
 
     fn columns(&self) -> impl Iterator<Item = usize> {
         self.column_picks.iter().map(|pick| pick.vector as usize / (2 * LANES))
+    }
+
+    /// The variables of one of its rows, with their weights.
+    pub fn terms(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
+        self.columns()
+            .zip(self.double[(row - self.rows.start) * self.column_picks.len()..].iter().copied())
     }
 
     /// `rows += (W, |W|) · variables`, where `weights` is `single` or `double`.
@@ -255,7 +266,12 @@ impl<'a> Problem<'a> {
                 length,
             });
         }
-        self.couplings.take_if(|_| forms.len() * features > MAX_COUPLED);
+        // Where rows read few features, their absolute weights lose little of their coupling.
+        let read: usize = forms.iter().map(|form| form.split(features).0.len()).sum();
+        let entries = forms.len() * features;
+        self.couplings.take_if(|_| {
+            entries > MAX_COUPLED || (entries > 4 * read && entries > MAX_COUPLED / 16)
+        });
         if let Some(couplings) = self.couplings.as_mut().filter(|_| !forms.is_empty()) {
             let mut matrix = Array2::zeros((forms.len(), features));
             for (i, (form, row)) in forms.iter().zip(&self.rows[first..]).enumerate() {
@@ -290,8 +306,13 @@ impl<'a> Problem<'a> {
             .copied()
             .chain(cone.rows.iter().map(|row| features + row))
             .collect();
-        cone.cost +=
-            60.0 * cone.rows.len() as f64 + self.region.cost() * cone.features.len() as f64 + 200.0;
+        cone.cost += cone
+            .rows
+            .iter()
+            .map(|&row| if self.rows[row].shape.is_kink() { 60.0 } else { 600.0 })
+            .sum::<f64>()
+            + self.region.cost() * cone.features.len() as f64
+            + 200.0;
         cone
     }
 }

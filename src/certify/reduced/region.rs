@@ -85,6 +85,18 @@ impl<'a> Region<'a> {
         self.near.norm().dual().of(features) + Norm::L1.of(hidden)
     }
 
+    /// The variables of a point of the region at which `weights · t` is lowest.
+    pub fn lowest_point(&self, weights: &[f64]) -> Vec<f64> {
+        let mut step: Vec<_> = weights
+            .iter()
+            .zip(&self.axes)
+            .map(|(weight, axis)| weight / axis.stretch.max(TINY))
+            .collect();
+        self.near.steepest(&step.clone(), self.radius, &mut step);
+        let axes = self.axes.iter().zip(self.near.centre()).zip(step);
+        axes.map(|((axis, x), step)| (x - axis.origin + step) / axis.stretch.max(TINY)).collect()
+    }
+
     /// The step from the example to the point with these variables.
     pub fn step(&self, t: &[f64]) -> Vec<f64> {
         let axes = self.axes.iter().zip(self.near.centre());
