@@ -109,12 +109,14 @@ impl Analysis<'_> {
                 let found = ball.worst_case(curves);
                 let population = evidence
                     .map(|e| e.wasserstein(&ball, curves, &found, pointwise, loss.counts_errors()));
+                let dual = Some(dual(&ball, curves, &found));
                 // Rounding alone can leave the knapsack a hair below the pointwise risk.
-                let risk = Bracket {
-                    lower: Lower(found.risk.lower.0.max(pointwise.lower.0)),
-                    ..found.risk
-                };
-                (risk, population, Some(dual(&ball, curves, &found)), found.moves)
+                if found.risk.lower < pointwise.lower {
+                    let risk = Bracket { lower: pointwise.lower, ..found.risk };
+                    (risk, population, dual, farthest_moves(curves, eps, false))
+                } else {
+                    (found.risk, population, dual, found.moves)
+                }
             }
         };
         empirical.upper.0 = empirical.upper.0.min(loss.maximum().unwrap_or(f64::INFINITY));

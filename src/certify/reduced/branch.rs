@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::ascent::{Schedule, slopes};
 use super::game::play;
 use super::lanes::LANES;
-use super::problem::{Objective, Problem};
+use super::problem::{Cone, Objective, Problem};
 use super::{Meter, Solver};
 use crate::certify::better;
 
@@ -210,9 +210,17 @@ impl<'t> Tree<'t> {
     fn settle(&mut self, mut leaf: Leaf, meter: &mut Meter) -> Option<(usize, Vec<f64>)> {
         let objective = &self.objectives[leaf.objective];
         let sides: Vec<_> = leaf.settings.iter().map(|setting| setting.side.into()).collect();
-        let goal = (&objective.form, objective.scaled(self.enough) + objective.form.error);
-        let played = play(self.problem, &self.solver.batch.cone, &sides, goal, meter);
-        if let Some(played) = &played {
+        let problem = self.problem;
+        let play = |cone: &Cone, level, meter: &mut Meter| {
+            play(
+                problem,
+                cone,
+                &sides,
+                (&objective.form, objective.scaled(level) + objective.form.error),
+                meter,
+            )
+        };
+        if let Some(played) = play(&self.solver.batch.cone, self.enough, meter) {
             leaf.settings
                 .iter_mut()
                 .zip(&played.multipliers)
@@ -226,6 +234,8 @@ impl<'t> Tree<'t> {
         self.closed[leaf.objective] = self.closed[leaf.objective].min(leaf.bound);
         (leaf.bound <= self.enough).then(|| {
             self.stuck += 1;
+            // A leaf may have no interior. The game for a lower level then still finds a low point.
+            let played = play(&self.solver.batch.cone, 0.5 * (self.enough + leaf.bound), meter);
             let step = played.map(|played| self.problem.region.step(&played.point));
             (leaf.objective, step.unwrap_or_else(|| self.step_to(&leaf)))
         })

@@ -3,7 +3,6 @@
 use super::Meter;
 use super::expand::{Expander, Mix};
 use super::lanes::LANES;
-use super::narrow::Narrower;
 use super::problem::{Form, Objective, Problem};
 use super::region::Region;
 use super::shape::{Rewritten, rewrite};
@@ -121,13 +120,9 @@ impl<'a> Builder<'a> {
             (0..arguments.len()).filter(|&i| !function.is_linear_on(arguments[i].range)).collect();
         let forms = self.forms(certifier, input, open.iter().map(|&i| arguments[i].mix.clone()))?;
         let mut ranges: Vec<_> = open.iter().map(|&i| arguments[i].range).collect();
-        let narrower = Narrower {
-            problem: &self.problem,
-            solver: &mut certifier.solver,
-            meter: &mut self.meter,
-            function,
-        };
-        narrower.narrow(&forms, &mut ranges).map_err(|needed| self.needed = needed).ok()?;
+        let narrowed =
+            certifier.solver.narrow(&self.problem, function, &forms, &mut ranges, &mut self.meter);
+        narrowed.map_err(|needed| self.needed = needed).ok()?;
         open.iter().zip(ranges).for_each(|(&i, range)| arguments[i].range = range);
 
         let mut forms = open.into_iter().zip(forms).peekable();
@@ -135,28 +130,15 @@ impl<'a> Builder<'a> {
         for (i, argument) in arguments.iter().enumerate() {
             let Rewritten { slope, offset, bend } = rewrite(function, argument.range);
             let mut line = Mix { offset, ..Mix::default() };
-            match (bend, forms.next_if(|form| form.0 == i)) {
-                (None, _) => {}
-                (Some(bend), form) => {
-                    line.variables
-                        .push(((self.problem.variables() + rows.len()) as u32, bend.height));
-                    rows.push(form?.1.scaled(bend.factor)?);
-                    shapes.push(bend.shape);
-                }
+            let form = forms.next_if(|form| form.0 == i);
+            if let Some(bend) = bend {
+                line.variables.push(((self.problem.variables() + rows.len()) as u32, bend.height));
+                rows.push(form?.1.scaled(bend.factor)?);
+                shapes.push(bend.shape);
             }
             let mix = argument.mix.clone().times(slope).plus(line);
             mixes.push(mix.padded(certifier.ranges.of(input), certifier.ranges.rounding));
         }
-        if std::env::var("DBG").is_ok_and(|v| v == "2") {
-            eprintln!(
-                "  layer {} rows of {} spent {:.1} width {:.3}",
-                rows.len(),
-                arguments.len(),
-                self.meter.spent / 1e6,
-                arguments.iter().map(|a| a.range.hi - a.range.lo).sum::<f64>()
-                    / arguments.len() as f64
-            );
-        } // DBG
         self.problem.add_layer(&rows, shapes)?;
         Some(mixes)
     }
@@ -182,7 +164,7 @@ impl<'a> Builder<'a> {
         Some(forms)
     }
 
-    /// The gap from `label` to each class, of which a lower bound is `known`. There are none if
+    /// The gap from `label` to each class, which comes with a known lower bound. There are none if
     /// one of them does not fit.
     pub fn gaps(
         &mut self,

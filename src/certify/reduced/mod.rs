@@ -131,17 +131,6 @@ impl Certifier<'_> {
         let mut tree = Tree::new(&problem, &mut self.solver, &gaps, enough, &mut meter);
         let outlook = tree
             .grow(&mut meter, &mut |place, step| follow(Lead { class: classes[place].0, step }));
-        if std::env::var("DBG").is_ok() {
-            eprintln!(
-                "r {radius:.4} work {:.0} rows {} spent {:.1} outlook {:.1} crown {:.3} now {:.3}",
-                work / 1e6,
-                problem.rows.len(),
-                meter.spent / 1e6,
-                outlook / 1e6,
-                classes.iter().map(|c| c.1).fold(9.0, f64::min),
-                tree.bounds().into_iter().fold(9.0, f64::min)
-            );
-        } // DBG
         for ((_, plane), bound) in open.iter_mut().zip(tree.bounds()) {
             plane.at_least = better(plane.at_least, bound);
         }
