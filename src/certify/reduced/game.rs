@@ -59,7 +59,9 @@ pub(super) fn play(
         (ceiling, weights) = best_mix(payoffs.view())?;
     }
     let (_, shares) = best_mix((-&payoffs).t())?;
-    let own = best.1[0].max(0.1 * best.0.abs()).max(1e-12);
+    // An empty leaf needs no weight on the objective, so it gets one too small to undo the win.
+    let size = demands.row(0).fold(1.0, |sum, weight| sum + weight.abs());
+    let own = best.1[0].max(0.1 * best.0.abs() / size).max(1e-20);
     Some(Play {
         multipliers: best.1.iter().skip(1).map(|weight| weight / own).collect(),
         point: shares.dot(&points).slice(s![..features]).to_vec(),
