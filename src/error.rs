@@ -17,6 +17,9 @@ pub enum Error {
         /// The cause.
         source: std::io::Error,
     },
+    /// Training diverged, or a solver could not reach its tolerance.
+    #[error("{0}")]
+    Stopped(String),
     /// Two results contradict each other, or a solver failed its own check. No number is reported.
     #[error("internal error, so no result is reported: {0}")]
     Internal(String),

@@ -8,7 +8,7 @@ use crate::clock::Clock;
 use crate::error::Result;
 use crate::numerics::dual::Ball;
 use crate::numerics::loss::MarginLoss;
-use crate::profile::{Effort, Survey};
+use crate::profile::{Effort, Round, Survey};
 use crate::report::{Moment, Order};
 
 /// Each round allows this many times the work of the last.
@@ -16,6 +16,9 @@ const GROWTH: f64 = 3.0;
 
 /// The work of the first round. See [`Mission::work`](crate::certify::Mission::work).
 const FIRST_WORK: f64 = 2e7;
+
+/// An example that is still open at this much work cannot be decided.
+const LAST_WORK: f64 = 1e30;
 
 /// The cost of a pass through a network that counts as small.
 const SMALL_NETWORK: f64 = 2.5e4;
@@ -34,6 +37,25 @@ impl<'a> Surveys<'a> {
     /// The survey for the loss that was asked for.
     pub fn of_loss(&mut self) -> &mut Survey<'a> {
         self.soft.as_mut().unwrap_or(&mut self.margins)
+    }
+
+    /// Plays the round that `plan` makes for this much work, and says whether anything was open.
+    fn round(
+        &mut self,
+        work: &mut f64,
+        plan: impl Fn(&Survey, f64) -> Round,
+        mut show: impl FnMut(&Survey),
+    ) -> Result<bool> {
+        // With few examples left, small rounds would only repeat each other's work.
+        let left = self.margins.terms.clock.left().unwrap_or_default().as_nanos() as f64;
+        let (open, threads) = (plan(&self.margins, *work).open, rayon::current_num_threads());
+        *work = work.max(0.1 * left * threads as f64 / open.max(threads) as f64);
+        let tasks = plan(&self.margins, *work).tasks;
+        for slice in tasks.chunks(tasks.len().div_ceil(SLICES).max(16 * threads)) {
+            self.margins.play(slice)?;
+            show(self.of_loss());
+        }
+        Ok(open > 0)
     }
 }
 
@@ -76,57 +98,42 @@ impl Analysis<'_> {
         radii.sort_by(f64::total_cmp);
         let mut show = |survey: &Survey| self.show(survey, balls, start, &mut history);
         show(surveys.of_loss());
-        let mut works = [FIRST_WORK; 2];
-        while !self.model.is_linear() && !clock.expired() && works[0] < 1e30 {
-            let mut open = 0;
-            // The distances serve every radius and order, so they get most of the time.
-            for (locates, share) in [
-                (false, if balls.is_empty() && loss.counts_errors() { 1.0 } else { 0.1 }),
-                (true, 1.0),
-            ] {
-                let work = &mut works[usize::from(locates)];
-                if locates && !loss.counts_errors() {
-                    open += self.narrow_loss(surveys.of_loss(), balls, *work, clock)?;
-                    show(surveys.of_loss());
-                } else if !locates || !balls.is_empty() {
-                    let survey = &mut surveys.margins;
-                    survey.terms.clock = clock.share(share);
-                    let plan = |work| {
-                        if locates {
-                            survey.wasserstein_round(balls, work)
-                        } else {
-                            survey.pointwise_round(&radii, work)
-                        }
-                    };
-                    // With few examples left, small rounds would only repeat each other's work.
-                    let left = survey.terms.clock.left().unwrap_or_default().as_nanos() as f64;
-                    let (count, threads) = (plan(*work).open, rayon::current_num_threads());
-                    *work = work.max(0.1 * left * threads as f64 / count.max(threads) as f64);
-                    let tasks = plan(*work).tasks;
-                    for slice in tasks.chunks(tasks.len().div_ceil(SLICES).max(16 * threads)) {
-                        surveys.margins.play(slice)?;
-                        show(surveys.of_loss());
-                    }
-                    open += count;
-                }
-                *work *= GROWTH;
+        let only_verdicts = balls.is_empty() && loss.counts_errors();
+        let (mut for_verdicts, mut for_risks, mut open) =
+            (FIRST_WORK, FIRST_WORK, !self.model.is_linear());
+        while open && !clock.expired() && for_verdicts < LAST_WORK {
+            // The other work also decides examples, and serves every radius and order.
+            surveys.margins.terms.clock = clock.share(if only_verdicts { 1.0 } else { 0.1 });
+            open = surveys.round(
+                &mut for_verdicts,
+                |survey, work| survey.pointwise_round(&radii, work),
+                &mut show,
+            )?;
+            surveys.margins.terms.clock = clock;
+            if !loss.counts_errors() {
+                open |= self.narrow_loss(surveys.of_loss(), balls, for_risks, clock)?;
+                show(surveys.of_loss());
+            } else if !only_verdicts {
+                open |= surveys.round(
+                    &mut for_risks,
+                    |survey, work| survey.wasserstein_round(balls, work),
+                    &mut show,
+                )?;
             }
-            if open == 0 {
-                break;
-            }
+            (for_verdicts, for_risks) = (GROWTH * for_verdicts, GROWTH * for_risks);
         }
         Ok(history)
     }
 
-    /// One round for a loss that depends on the size of the margin. Returns 1 if a bracket is
-    /// still open, and otherwise 0.
+    /// One round for a loss that depends on the size of the margin. Says whether a bracket is
+    /// still open.
     fn narrow_loss<'s>(
         &self,
         survey: &mut Survey<'s>,
         balls: &[Ball],
         work: f64,
         clock: Clock<'s>,
-    ) -> Result<usize> {
+    ) -> Result<bool> {
         let loss = &self.settings.loss;
         survey.terms.work = work / GROWTH.powi(2);
         survey.terms.clock = clock.share(if balls.is_empty() { 1.0 } else { 0.3 });
@@ -137,7 +144,7 @@ impl Analysis<'_> {
             .brackets(survey, balls)
             .iter()
             .any(|(_, bracket)| bracket.width() > 1e-4 * bracket.lower.0.max(1.0));
-        Ok(open.into())
+        Ok(open)
     }
 
     /// The name and the bracket of each risk at the largest radius.

@@ -7,6 +7,7 @@ mod generalization;
 mod pointwise;
 mod resume;
 mod settings;
+mod stages;
 mod steepness;
 mod wasserstein;
 
@@ -29,14 +30,11 @@ use crate::margin::Score;
 use crate::model::{Model, Norms};
 use crate::numerics::loss::MarginLoss;
 use crate::numerics::population::Evidence;
-use crate::profile::{Effort, Keep, Side, Survey, Terms};
-use crate::report::{ModelSummary, ProfileSet, Report, Run, Threat};
+use crate::profile::{Effort, Keep, Survey, Terms};
+use crate::report::{Report, Run, Threat};
 use crate::threat::{Domain, Norm};
-use budget::Surveys;
 use resume::Earlier;
-
-/// The examples among which pictures of witnesses are chosen.
-const PICTURED: usize = 1024;
+use stages::Parts;
 
 /// One model on one data set under one threat.
 pub struct Analysis<'a> {
@@ -52,13 +50,6 @@ pub struct Analysis<'a> {
     started: Option<Instant>,
     norms: OnceLock<Norms>,
     progress: &'a dyn Progress,
-}
-
-/// The optional parts of a report.
-#[derive(Clone, Copy)]
-struct Parts {
-    wasserstein: bool,
-    bounds: bool,
 }
 
 impl<'a> Analysis<'a> {
@@ -158,76 +149,6 @@ impl<'a> Analysis<'a> {
         self.started.unwrap_or_else(Instant::now)
     }
 
-    fn run(&self, parts: Parts) -> Result<Report> {
-        let Settings { norm, loss, ref eps, budget, .. } = self.settings;
-        let keep = if self.settings.keep_witnesses { Keep::All } else { Keep::First(PICTURED) };
-        let (start, balls) =
-            (self.start(), if parts.wasserstein { self.balls() } else { Vec::new() });
-        let clock = self.clock(start, balls.len() + if parts.bounds { 8 * eps.len() } else { 0 });
-        // Each stage may take its share of the time that is left, so that none goes without.
-        let mut stages = 1
-            + usize::from(!loss.counts_errors())
-            + usize::from(parts.wasserstein)
-            + usize::from(parts.bounds);
-        let mut next_stage = || {
-            stages -= 1;
-            clock.share(1.0 / (1.0 + 0.5 * stages as f64))
-        };
-
-        let mut margins = self.survey(&self.sample, norm, Score::Margin, keep, next_stage());
-        self.recall(&mut margins);
-        let accepted = margins.decide(eps, self.candidates.as_ref())?;
-        self.certify_globally(&mut margins)?;
-        // At a fixed effort, verdicts never depend on what other examples needed.
-        let fixed = budget.is_none().then(|| self.verdicts(&margins, accepted));
-
-        let mut surveys = Surveys { margins, soft: None };
-        if loss.score() == Score::SoftMargin {
-            let soft =
-                surveys.soft.insert(self.survey(&self.sample, norm, loss.score(), keep, clock));
-            self.recall(soft);
-            soft.evaluate(&surveys.margins)?;
-        }
-        if !loss.counts_errors() {
-            surveys.of_loss().terms.clock = next_stage();
-            self.measure(surveys.of_loss(), &loss)?;
-        }
-        if parts.wasserstein {
-            surveys.of_loss().terms.clock = next_stage();
-            self.explore_balls(surveys.of_loss(), &loss)?;
-        }
-        let groundwork = parts
-            .bounds
-            .then(|| self.survey_for_bounds(&mut surveys.margins, next_stage()))
-            .transpose()?;
-        let history = budget.map(|_| self.spend(&mut surveys, &balls, start, clock)).transpose()?;
-
-        let mut report = fixed.unwrap_or_else(|| self.verdicts(&surveys.margins, accepted));
-        report.history = history.unwrap_or_default();
-        let survey = surveys.of_loss();
-        self.score_pointwise(&mut report, survey);
-        if parts.wasserstein {
-            let found = self.worst_cases(survey, &loss)?;
-            report.wasserstein = found.entries;
-            report.bands = found.bands;
-            report.evidence.distributions = found.distributions;
-        }
-        report.bands.insert(0, self.pointwise_band(survey));
-        if let Some(groundwork) = groundwork {
-            self.generalization(&mut report, &surveys.margins, groundwork)?;
-        }
-        report.model = Some(ModelSummary::of(self.model, self.norms.get()));
-        let surveys = [Some(surveys.margins), surveys.soft].into_iter().flatten();
-        report.profiles.splice(0..0, surveys.map(|survey| ProfileSet::of(survey, "data")));
-        if let Some(run) = report.run.as_mut().filter(|_| self.progress.interrupted()) {
-            run.interrupted = true;
-            report
-                .notes
-                .push("The run was interrupted, so its brackets are valid but wider.".into());
-        }
-        Ok(report)
-    }
-
     fn norms(&self) -> &Norms {
         self.norms.get_or_init(|| {
             self.progress.begin("norms", 1);
@@ -268,26 +189,6 @@ impl<'a> Analysis<'a> {
             survey.terms.lipschitz =
                 crate::rounding::up::mul(self.norms().margin_lipschitz.0, stretch);
         }
-    }
-
-    /// Under ℓ2 and ℓ1, gives the examples that are still open what the global bound certifies.
-    fn certify_globally(&self, survey: &mut Survey) -> Result<()> {
-        let Settings { norm, effort, side, ref eps, .. } = self.settings;
-        // The norms of a large network take seconds, and cannot be interrupted.
-        let affordable =
-            survey.terms.clock.left().is_none_or(|left| {
-                left.as_secs_f64() > 2e-3 * self.model.graph.units() as f64 + 2.0
-            });
-        let wanted = norm != Norm::Linf && effort != Effort::Fast && side != Side::Lower;
-        if wanted
-            && affordable
-            && !self.progress.interrupted()
-            && (0..survey.n()).any(|i| survey.is_open(i, eps))
-        {
-            self.bound_globally(survey);
-            survey.apply_lipschitz()?;
-        }
-        Ok(())
     }
 
     /// Brackets each example's worst loss at each radius.

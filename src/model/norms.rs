@@ -45,6 +45,16 @@ pub struct Norms {
     pub margin_lipschitz: Upper,
     /// The same bound from the layers' norms alone. It cannot overflow.
     pub norm_product: Magnitude,
+    /// Sets that hold the change of the logits for a unit of ℓ2 distance.
+    changes: Vec<Ellipsoid>,
+}
+
+impl Norms {
+    /// The gap between these two logits changes by no more than this for each unit of ℓ2 distance.
+    pub fn gap_lipschitz(&self, first: usize, second: usize) -> Upper {
+        let each = self.changes.iter().map(|set| set.gap(first, second));
+        Upper(each.fold(self.margin_lipschitz.0, f64::min))
+    }
 }
 
 impl super::Model {
@@ -62,9 +72,13 @@ impl super::Model {
         let layers: Vec<Vec<_>> = graph.nodes.par_iter().map(of_node).collect();
         let pairs = if self.one_logit { 1.0 } else { std::f64::consts::SQRT_2 };
         let norm_product = stretches(graph, &layers)[graph.output()] * pairs;
-        let tries = SCALES.par_iter().map(|&scale| follow(graph, &layers, scale));
+        let changes: Vec<_> =
+            SCALES.par_iter().map(|&scale| follow(graph, &layers, scale)).collect();
         Norms {
-            margin_lipschitz: Upper(tries.reduce(|| norm_product.upper().0, f64::min)),
+            margin_lipschitz: Upper(
+                changes.iter().map(Ellipsoid::largest_gap).fold(norm_product.upper().0, f64::min),
+            ),
+            changes,
             norm_product,
             layers,
         }
@@ -97,9 +111,9 @@ fn stretches(graph: &Graph, layers: &[Vec<LayerNorms>]) -> Vec<Magnitude> {
     found
 }
 
-/// The margins' Lipschitz bound from following an ellipsoid through the graph. It keeps its shape
+/// The ellipsoid around the change of the logits, followed through the graph. It keeps its shape
 /// through dense layers and activations, and becomes a sphere elsewhere.
-fn follow(graph: &Graph, layers: &[Vec<LayerNorms>], scale: f64) -> f64 {
+fn follow(graph: &Graph, layers: &[Vec<LayerNorms>], scale: f64) -> Ellipsoid {
     let mut sets: Vec<Ellipsoid> = Vec::new();
     let sphere = |radius: f64| Ellipsoid::Sphere(up::mul(radius, radius));
     for (node, norms) in graph.nodes.iter().zip(layers) {
@@ -129,7 +143,7 @@ fn follow(graph: &Graph, layers: &[Vec<LayerNorms>], scale: f64) -> f64 {
             }
         });
     }
-    sets[graph.output()].largest_gap()
+    sets.swap_remove(graph.output())
 }
 
 fn unrolled(map: &Linear, inputs: usize) -> Array2<f64> {

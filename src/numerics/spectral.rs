@@ -195,17 +195,18 @@ impl Ellipsoid {
         }
     }
 
-    /// At least the largest difference between two coordinates of a vector in the set.
-    pub fn largest_gap(&self) -> f64 {
+    /// At least the difference between coordinates `i` and `j` of any vector in the set.
+    pub fn gap(&self, i: usize, j: usize) -> f64 {
         let squared = match self {
             Self::Sphere(squared) => 2.0 * squared,
-            Self::Shaped(n) => {
-                let gaps = n
-                    .indexed_iter()
-                    .map(|((i, j), &entry)| up::sub(up::add(n[[i, i]], n[[j, j]]), 2.0 * entry));
-                gaps.fold(0.0, crate::rounding::greatest)
-            }
+            Self::Shaped(n) => up::sub(up::add(n[[i, i]], n[[j, j]]), 2.0 * n[[i, j]]),
         };
-        if squared.is_nan() { f64::INFINITY } else { up::sqrt(squared) }
+        if squared.is_nan() { f64::INFINITY } else { up::sqrt(squared.max(0.0)) }
+    }
+
+    /// At least the largest difference between two coordinates of a vector in the set.
+    pub fn largest_gap(&self) -> f64 {
+        let Self::Shaped(n) = self else { return self.gap(0, 1) };
+        n.indexed_iter().map(|((i, j), _)| self.gap(i, j)).fold(0.0, f64::max)
     }
 }

@@ -16,6 +16,7 @@ mod survey;
 use serde::{Deserialize, Serialize};
 
 pub use effort::{Effort, Side};
+pub(crate) use narrowing::Round;
 pub(crate) use steepness::Steepest;
 pub(crate) use survey::{Case, Keep, Survey, Terms};
 

@@ -13,10 +13,10 @@ use crate::clock::Clock;
 use crate::data::Sample;
 use crate::error::{Error, Result, refuse};
 use crate::margin::{Score, nearest_rival};
-use crate::model::Model;
 use crate::model::graph::Op;
+use crate::model::{Model, Norms};
 use crate::numerics::loss::MarginLoss;
-use crate::rounding::down;
+use crate::rounding::{down, least};
 use crate::threat::{Domain, MAX_RADIUS, Norm};
 
 /// The most pairs of an example and a label that get a profile.
@@ -255,14 +255,24 @@ impl<'a> Survey<'a> {
         work_on(chosen, stage, (&self.terms, self.affine.as_ref()), work).map(drop)
     }
 
-    /// Certifies the radius that the network's global Lipschitz bound gives each example.
-    pub fn apply_lipschitz(&mut self) -> Result<()> {
-        let Terms { lipschitz, score, side, .. } = self.terms;
-        for case in self.cases.iter_mut().filter(|_| score == Score::Margin && side != Side::Lower)
-        {
-            let profile = &mut case.profile;
-            let radius = down::div(profile.clean.lo, lipschitz).next_down().min(MAX_RADIUS);
-            if profile.certified.is_some_and(|known| lipschitz.is_finite() && radius > known) {
+    /// Certifies the radius that the network's global Lipschitz bounds give each example. They are
+    /// for ℓ2 distance, which no ℓ1 distance falls below.
+    pub fn apply_lipschitz(&mut self, norms: &Norms) -> Result<()> {
+        assert!(self.terms.norm != Norm::Linf && self.terms.score == Score::Margin);
+        for Case { profile, standing, .. } in &mut self.cases {
+            let by_pairs = standing.as_ref().map(|standing| {
+                let rivals = (0..).filter(|&class| class != profile.label);
+                let each = standing.gaps.iter().zip(rivals).map(|(gap, rival)| {
+                    down::div(gap.lo, norms.gap_lipschitz(profile.label, rival).0)
+                });
+                each.fold(MAX_RADIUS, least)
+            });
+            let radius = by_pairs
+                .unwrap_or_else(|| {
+                    least(MAX_RADIUS, down::div(profile.clean.lo, norms.margin_lipschitz.0))
+                })
+                .next_down();
+            if profile.certified.is_some_and(|known| radius > known) {
                 profile.certified = Some(radius);
                 profile.check()?;
             }

@@ -169,3 +169,15 @@ def test_the_units_of_a_layer_share_an_l2_ball():
     assert verdicts[0] == ["undecided"]
     verdicts = [entry["points"] for entry in run("risk", *inputs)["pointwise"]]
     assert verdicts == [["certified"], ["attacked"]]
+
+
+def test_a_lipschitz_bound_certifies_what_relaxations_cannot():
+    """Rotations and ReLUs stretch nothing, so a gap falls no faster than its last weights allow."""
+    net, last = Net([24]), np.float32(np.diag([1, 1, 9] + [0] * 21)[:, :3])
+    for _ in range(12):
+        net.then("Gemm", np.float32(np.linalg.qr(net.random(24, 24))[0])).then("Relu")
+    model = net.then("Gemm", last, np.float32([3, 0, -30])).save()
+    inputs = [model, save(np.zeros((1, 24), np.float32), [0]), *threat("2", 2.05), "--side", "upper"]
+    assert run("risk", *inputs, "--effort", "fast")["pointwise"][0]["points"] == ["undecided"]
+    certified = run("risk", *inputs)["profiles"][0]["points"][0]["certified"]
+    assert certified >= 3 / 2**0.5 * (1 - 1e-6)

@@ -21,7 +21,7 @@ use crate::numerics::spectral::spectral_norm;
 use crate::rounding::{Interval, TINY, down, gamma};
 use crate::threat::Norm;
 
-/// The most variables and weights in one problem. They limit its memory to about 300 MB.
+/// The most variables and weights in one problem. They limit its memory to about 600 MB.
 const MAX_VARIABLES: usize = 1 << 16;
 const MAX_WEIGHTS: usize = 1 << 23;
 

@@ -96,15 +96,13 @@ fn curve(function: Activation, z: Interval) -> Rewritten {
     let slope = chord(function, z);
     let gaps = offsets(function, z, slope);
     let (middle, height) = (gaps.middle(), (gaps - gaps.middle()).magnitude());
-    let (first, last) = (libm::asinh(z.lo), libm::asinh(z.hi));
+    // An ELU is straight above zero, which then needs only the last piece.
+    let straight_end = matches!(function, Activation::Elu(_)) && z.hi > 0.0;
+    let (top, curved) = if straight_end { (0.0, PIECES - 1) } else { (z.hi, PIECES) };
+    let (first, last) = (libm::asinh(z.lo), libm::asinh(top));
     let mut places: [f64; PIECES + 1] =
-        std::array::from_fn(|i| libm::sinh(first + (last - first) * i as f64 / PIECES as f64));
-    (places[0], places[PIECES]) = (z.lo, z.hi);
-    // An ELU may have a corner of its own at zero.
-    if z.lo < 0.0 && z.hi > 0.0 {
-        places[((PIECES as f64 * first / (first - last)).round() as usize).clamp(1, PIECES - 1)] =
-            0.0;
-    }
+        std::array::from_fn(|i| libm::sinh(first + (last - first) * i as f64 / curved as f64));
+    (places[0], places[curved], places[PIECES]) = (z.lo, top, z.hi);
     let flat = Rewritten { slope, offset: gaps, bend: None };
     if height < 1e-7 || !places.is_sorted_by(|a, b| b - a > 1e-9 * z.magnitude()) {
         return flat;

@@ -121,10 +121,20 @@ impl Scene {
 
     /// What `part` of riskbound reports about this scene, with every witness kept.
     pub fn report(&self, orders: &[f64], part: fn(&Analysis) -> Result<Report>) -> Result<Report> {
+        self.report_at(Effort::Fast, orders, part)
+    }
+
+    /// The same at any effort.
+    pub fn report_at(
+        &self,
+        effort: Effort,
+        orders: &[f64],
+        part: fn(&Analysis) -> Result<Report>,
+    ) -> Result<Report> {
         let mut settings = Settings::new(self.norm, [self.eps]);
         (settings.domain, settings.orders) = (Some(self.domain.clone()), orders.into());
         (settings.loss, settings.gamma, settings.delta) = (self.loss, self.gamma(), DELTA);
-        (settings.effort, settings.keep_witnesses) = (Effort::Fast, true);
+        (settings.effort, settings.keep_witnesses) = (effort, true);
         part(&Analysis::new(&self.net.model()?, &dataset(&self.sample)?, settings)?)
     }
 

@@ -1,6 +1,6 @@
 //! Certificates and witnesses.
 
-use riskbound::{Loss, Verdict};
+use riskbound::{Effort, Loss, Verdict};
 
 use crate::prelude::*;
 
@@ -22,7 +22,7 @@ pub fn statement() -> Statement<Scene> {
 
 fn check(scene: &Scene, trial: &mut Trial) -> Result<()> {
     let Scene { norm, eps, .. } = *scene;
-    let report = scene.report(&[1.0], |analysis| analysis.risk())?;
+    let report = scene.report_at(Effort::Standard, &[1.0], |analysis| analysis.risk())?;
     let verdicts = &report.pointwise[0].points;
     trial.tolerate(1e-12);
     for (example, _) in

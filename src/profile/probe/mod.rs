@@ -1,13 +1,15 @@
 //! The moves that a scheduler can make on one example, each of which can only narrow its profile.
 
+mod branching;
+
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use super::survey::{Case, Keep, Terms};
-use super::{Attempt, Profile, Reached, Side, Slope, Verdict};
+use super::{Profile, Reached, Side, Slope};
 use crate::attack::{Attacker, Lead, Plan, Proposal, Quest, Referee, Standing, Target, Witness};
 use crate::bracket::Upper;
-use crate::certify::{AffineModel, Certifier, Depth, Mission, Planes};
+use crate::certify::{AffineModel, Certifier, Depth, Planes};
 use crate::margin::{Gaps, Score};
 use crate::rounding::{down, greatest, up};
 use crate::threat::{MAX_RADIUS, Neighbourhood};
@@ -115,62 +117,6 @@ impl<'p, 'a> Probe<'p, 'a> {
             self.tools.certifier.planes(near, *label, radius, depth)
         };
         self.adopt(fresh, radius, depth == Depth::Backward)
-    }
-
-    /// Optimises the relaxation and branches, and attacks from the branches that stay open. An
-    /// error ends the search, unless the mission is to prove a negative margin.
-    pub fn branch(&mut self, mission: Mission) {
-        let (Tools { certifier, attacker, referee, .. }, target) = (&mut *self.tools, &self.target);
-        let (radius, mut goal, mut found) = (mission.radius, self.goal, None);
-        let mut follow = |lead: Lead| {
-            let proposal = (mission.enough >= 0.0)
-                .then(|| attacker.follow(target, lead, radius, goal))
-                .flatten();
-            let judged = proposal.and_then(|proposal| {
-                Some((referee.judge(target, &proposal.step, radius)?, proposal))
-            });
-            match judged {
-                Some((witness, proposal)) if witness.is_error() => {
-                    found = Some((witness, proposal))
-                }
-                // The referee wants the point deeper past the boundary.
-                Some((witness, proposal)) => {
-                    goal = goal.min(1.1 * (proposal.score - witness.shortfall()))
-                }
-                None => {}
-            }
-            found.is_some()
-        };
-        let outcome = certifier.search(&target.near, target.label, mission, &mut follow);
-        let needs = if found.is_some() { f64::INFINITY } else { outcome.outlook };
-        if let Some((witness, proposal)) = found.filter(|_| self.attacks())
-            && self.record(witness)
-        {
-            self.nearest = Some(proposal);
-        }
-        self.adopt(outcome.planes, radius, true);
-        if mission.enough == 0.0 && !self.terms.clock.expired() {
-            // A guess can be far off, so every failure is tried again in the end.
-            let certified = self.profile().verdict(radius) == Verdict::Certified;
-            let needs = if certified {
-                needs.min(3.0 * mission.work)
-            } else {
-                needs.max(1.5 * mission.work).min(100.0 * mission.work)
-            };
-            self.note(Attempt { radius, needs });
-        }
-    }
-
-    /// Records an attempt, and forgets those that no longer tell anything.
-    pub fn note(&mut self, new: Attempt) {
-        let profile = &mut self.case.profile;
-        let (safe, error) =
-            (profile.certified.unwrap_or(0.0), profile.attacked.unwrap_or(f64::INFINITY));
-        profile
-            .attempts
-            .retain(|old| old.radius != new.radius && (old.radius > safe || new.radius > safe));
-        profile.attempts.push(new);
-        profile.attempts.retain(|attempt| attempt.radius < error);
     }
 
     /// Adds to the profile what `fresh` planes show, or a linear model's own.
