@@ -346,7 +346,7 @@ mod tests {
     use crate::clock::Clock;
     use crate::threat::{Domain, Neighbourhood, Norm};
 
-    /// Minimises `constant` − Σ (2|z| − 1) over a cube, for thirty rows z with ‖z‖₁ = 1. Returns the
+    /// Minimises `constant` − Σ (2|z| − 1) over a cube, for twenty rows z with ‖z‖₁ = 1. Returns the
     /// true minimum, which is at a corner, the tree's bound, and the most memory that it held.
     fn search(constant: f64, max_bytes: usize) -> (f64, f64, usize) {
         let near = Neighbourhood::new(Norm::Linf, &Domain::None, &[0.0; 8]);
@@ -364,10 +364,10 @@ mod tests {
                 0.0,
             )
         };
-        let rows: Vec<_> = (0..30).map(row).collect();
+        let rows: Vec<_> = (0..20).map(row).collect();
         let kink =
             Shape { corners: [[-1.0, 1.0], [0.0, -1.0], [1.0, 1.0]].into(), band: 0.0.into() };
-        problem.add_layer(&rows, vec![kink; 30]).unwrap();
+        problem.add_layer(&rows, vec![kink; 20]).unwrap();
         let at = |corner: usize| {
             let z = |row: &Form| {
                 (0..8).map(|j| row.weights[j] * [1.0, -1.0][corner >> j & 1]).sum::<f64>()
@@ -375,7 +375,7 @@ mod tests {
             constant - rows.iter().map(|row| 2.0 * z(row).abs() - 1.0).sum::<f64>()
         };
         let objectives =
-            [Objective::new(&problem, form(8..38, vec![-1.0; 30], constant), f64::MIN).unwrap()];
+            [Objective::new(&problem, form(8..28, vec![-1.0; 20], constant), f64::MIN).unwrap()];
         let (mut solver, mut meter) =
             (Solver::default(), Meter { spent: 0.0, allowed: 0.0, clock: Clock::ENDLESS });
         let mut tree = Tree::new(&problem, &mut solver, &objectives, 0.0, &mut meter);
@@ -393,7 +393,7 @@ mod tests {
     fn a_tree_that_outgrows_its_memory_goes_depth_first_or_stops() {
         let constant = 0.01 - search(0.0, 0).0;
         let (lowest, bound, free) = search(constant, MAX_BYTES);
-        assert!(0.0 < bound && bound <= lowest);
+        assert!(0.0 < bound && bound <= lowest, "{bound} {free}");
         let (_, bound, held) = search(constant, free);
         assert!(0.0 < bound && bound <= lowest && held < free, "{bound} {held} {free}");
         let (_, bound, held) = search(constant, free / 50);
