@@ -4,7 +4,7 @@
 //! use riskbound::train::{Recipe, SvmMethod, Training};
 //! use riskbound::{Analysis, Dataset, Norm, Settings};
 //!
-//! let data = Dataset::load("examples/digits/train.csv")?;
+//! let data = Dataset::load("examples/digits/train.npz")?;
 //! let method = SvmMethod::Wasserstein { label_cost: None };
 //! let trained = Training::new(&data, Recipe::new(method, Norm::L2, 0.1))?.run()?;
 //! trained.write_onnx(std::env::temp_dir().join("riskbound-svm.onnx"))?;
@@ -25,6 +25,8 @@ mod origin;
 mod outcome;
 mod recipe;
 mod svm;
+#[cfg(test)]
+mod tests;
 #[cfg(feature = "torch")]
 mod torch;
 

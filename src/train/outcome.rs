@@ -65,6 +65,12 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// The last epoch of the candidate that was kept.
+    pub fn last_epoch(&self) -> Option<&Epoch> {
+        let eta = self.candidates.get(self.chosen)?.eta;
+        self.epochs.iter().rfind(|epoch| epoch.eta == eta)
+    }
+
     /// Adds a candidate, and says whether it is the best so far. The larger η wins a tie.
     pub(super) fn consider(&mut self, candidate: Candidate) -> bool {
         let rank = |of: &Candidate| (of.attacked_error, of.eta.map(|eta| -eta));
@@ -113,7 +119,6 @@ pub struct Trained {
     #[serde(skip)]
     pub rows: Vec<usize>,
     /// The rows that were held out.
-    #[serde(skip)]
     pub validation_rows: Vec<usize>,
     /// For FDRO and FWDRO, the budget ε_i that each of `rows` has learned.
     #[serde(skip)]
@@ -152,7 +157,7 @@ impl Trained {
 
 impl fmt::Display for Trained {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Outcome { epochs, candidates, chosen } = &self.outcome;
+        let Outcome { candidates, chosen, .. } = &self.outcome;
         let (rows, held_out) = (self.rows.len(), self.validation_rows.len());
         writeln!(
             f,
@@ -160,8 +165,7 @@ impl fmt::Display for Trained {
             self.parameters
         )?;
         self.notes.iter().try_for_each(|note| writeln!(f, "{note}"))?;
-        let eta = candidates[*chosen].eta;
-        if let Some(Epoch { epoch, loss, error, .. }) = epochs.iter().rfind(|e| e.eta == eta) {
+        if let Some(Epoch { epoch, loss, error, .. }) = self.outcome.last_epoch() {
             writeln!(f, "Epoch {epoch}: loss {loss:.4}, training error {error:.4}")?;
         }
         for Solution { class, objective, gap, .. } in &candidates[*chosen].solutions {

@@ -91,10 +91,11 @@ def test_corollary_2_and_bartlett_as_printed():
     (x, y), model, gamma, n = digits(), DIGITS / "model.onnx", 2, 600
     report = run("bound", model, save(x, y), *threat("2", 1.5), "--gamma", gamma)
     stored = [onnx.numpy_helper.to_array(t) for t in onnx.load(model).graph.initializer]
-    matrices = [np.float64(matrix) for matrix in stored if matrix.ndim == 2]
+    # The model begins with a shift and a scale, which together are a layer.
+    matrices = [stored[1].item() * np.eye(64), *(np.float64(m) for m in stored if m.ndim == 2)]
     s, b = (np.array([np.linalg.norm(m, order) for m in matrices]) for order in (2, "fro"))
     scores, lengths = logits(model, x), np.linalg.norm(x.reshape(n, -1), axis=1)
-    product, radius = s.prod() / 16, lengths.max()
+    product, radius = s.prod(), lengths.max()
     printed = max(2 * product, (margins(scores, y) + np.ptp(scores, axis=1)).max()) / gamma
     ramp = losses(scores / gamma, y, "ramp").mean()
     assert_terms(

@@ -5,7 +5,7 @@ mod interior;
 mod problem;
 mod program;
 
-use ndarray::{Array1, Array2, ArrayView1, Axis, s};
+use ndarray::{Array1, Array2, Axis, s};
 use serde::{Deserialize, Serialize};
 
 use super::examples::Examples;
@@ -126,11 +126,9 @@ struct Table {
 
 impl Table {
     fn of(examples: &Examples, intercept: bool) -> Self {
-        let idle = |column: ArrayView1<f32>| {
-            column.iter().all(|&value| value == if intercept { column[0] } else { 0.0 })
-        };
-        let features: Vec<_> =
-            (0..examples.x.ncols()).filter(|&j| !idle(examples.x.column(j))).collect();
+        let idle = examples.x.row(0).mapv(|value| if intercept { value } else { 0.0 });
+        let varies = |&j: &usize| examples.x.column(j).iter().any(|&value| value != idle[j]);
+        let features: Vec<_> = (0..idle.len()).filter(varies).collect();
         let entry = |(i, j): (usize, usize)| f64::from(examples.x[[i, features[j]]]);
         let mut x = Array2::from_shape_fn((examples.len(), features.len()), entry);
         let centre = x.sum_axis(Axis(0)) * f64::from(u8::from(intercept)) / examples.len() as f64;

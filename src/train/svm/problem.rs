@@ -1,7 +1,9 @@
 //! The one convex problem behind every linear SVM, with bounds on its optimum from both sides.
 
-use ndarray::{Array1, Array2};
+use ndarray::{Array1, Array2, aview1};
+use rayon::prelude::*;
 
+use crate::kernel::sum_over;
 use crate::threat::Norm;
 
 /// The affine function `constant + margin · m + slope · t` of an example's margin m and of t.
@@ -10,10 +12,6 @@ pub struct Piece {
     pub constant: f64,
     pub margin: f64,
     pub slope: f64,
-}
-
-impl Piece {
-    pub const ZERO: Self = Self { constant: 0.0, margin: 0.0, slope: 0.0 };
 }
 
 /// ```text
@@ -36,7 +34,7 @@ pub struct Problem<'a> {
 impl Problem<'_> {
     /// The objective at (w, b), with `t` raised as far as the constraints need, and that t.
     pub fn value(&self, w: &Array1<f64>, b: f64, t: f64) -> (f64, f64) {
-        let margins = (self.x.dot(w) + b) * self.y;
+        let margins = (product(self.x, &w.to_vec()) + b) * self.y;
         let caps = margins.iter().filter_map(|margin| Some(self.cap? * margin));
         let t = self.norm.map_or(0.0, |norm| caps.fold(t.max(norm.of(&w.to_vec())), f64::max));
         let loss = |m: f64| {
@@ -51,34 +49,33 @@ impl Problem<'_> {
     /// A lower bound on the optimum from any non-negative multipliers: for each example one for
     /// each piece, and then one for its cap. They are first shrunk until they are feasible.
     pub fn dual_value<'m>(&self, multipliers: impl Iterator<Item = &'m [f64]>) -> f64 {
-        let n = self.y.len() as f64;
         let cap = Piece { constant: 0.0, margin: self.cap.unwrap_or(0.0), slope: -1.0 };
         // An example's loss is at least any mixture of its pieces whose shares sum to at most 1.
-        let mixtures: Vec<Piece> = multipliers
-            .map(|shares| {
-                let total = shares[..self.pieces.len()].iter().sum::<f64>().max(1.0) * n;
-                let terms = self.pieces.iter().chain([&cap]).zip(shares);
-                terms.fold(Piece::ZERO, |sum, (piece, share)| Piece {
-                    constant: sum.constant + piece.constant * share / total,
-                    margin: sum.margin + piece.margin * share / total,
-                    slope: sum.slope + piece.slope * share / total,
-                })
-            })
-            .collect();
+        let mut terms = Vec::new();
+        for (i, shares) in multipliers.enumerate() {
+            let total =
+                shares[..self.pieces.len()].iter().sum::<f64>().max(1.0) * self.y.len() as f64;
+            let pieces = self.pieces.iter().chain([&cap]).zip(shares);
+            terms.extend(pieces.map(|(piece, share)| (i, piece, share / total)));
+        }
 
-        // The bound must not depend on b, so the side that pulls harder on it is shrunk.
-        let pulls = mixtures.iter().map(|mixture| mixture.margin).collect::<Array1<_>>() * self.y;
-        let side = |sign: f64| pulls.iter().map(|pull| (sign * pull).max(0.0)).sum::<f64>();
-        let (up, down) = (side(1.0), side(-1.0));
-        let kept = pulls.mapv(|pull| match self.intercept {
-            true if pull > 0.0 && up > down => down / up,
-            true if pull < 0.0 && down > up => up / down,
-            _ => 1.0,
-        });
-        let total =
-            |part: fn(&Piece) -> f64| kept.dot(&mixtures.iter().map(part).collect::<Array1<_>>());
-        let (constant, slope) = (total(|piece| piece.constant), total(|piece| piece.slope));
-        let gradient = transposed_product(self.x, &(&pulls * &kept));
+        // The bound must not depend on b, so the terms on the side that pulls harder are shrunk.
+        let side = |i: usize, piece: &Piece| usize::from(piece.margin * self.y[i] > 0.0);
+        let mut sides = [0.0; 2];
+        terms
+            .iter()
+            .for_each(|&(i, piece, share)| sides[side(i, piece)] += share * piece.margin.abs());
+        let weaker = sides[0].min(sides[1]);
+        let kept =
+            sides.map(|pull| if self.intercept && pull > weaker { weaker / pull } else { 1.0 });
+        let (mut constant, mut slope, mut pulls) = (0.0, 0.0, vec![0.0; self.y.len()]);
+        for (i, piece, share) in terms {
+            let share = share * kept[side(i, piece)];
+            constant += share * piece.constant;
+            slope += share * piece.slope;
+            pulls[i] += share * piece.margin * self.y[i];
+        }
+        let gradient = transposed_product(self.x, &pulls);
 
         // What is left is the minimum of ridge/2·‖w‖² + θ·gradient·w + (price + θ·slope)·t over
         // ‖w‖ ≤ t. All multipliers are shrunk by a θ that keeps it finite.
@@ -99,9 +96,26 @@ impl Problem<'_> {
     }
 }
 
-/// xᵀ·v, row by row as x is stored.
-pub fn transposed_product(x: &Array2<f64>, v: &Array1<f64>) -> Array1<f64> {
-    let mut sum = Array1::zeros(x.ncols());
-    x.rows().into_iter().zip(v).for_each(|(row, &factor)| sum.scaled_add(factor, &row));
-    sum
+/// The most entries of x that one thread takes at a time. The sums do not depend on the threads.
+const SHARE: usize = 1 << 17;
+
+fn entries(x: &Array2<f64>) -> &[f64] {
+    x.as_slice().expect("rows are stored in order")
+}
+
+/// x·w.
+pub fn product(x: &Array2<f64>, w: &[f64]) -> Array1<f64> {
+    let rows = entries(x).par_chunks(w.len()).with_min_len(SHARE / w.len());
+    rows.map(|row| sum_over([row, w], |[x, w]| x * w)).collect::<Vec<_>>().into()
+}
+
+/// xᵀ·v.
+pub fn transposed_product(x: &Array2<f64>, v: &[f64]) -> Array1<f64> {
+    let (width, rows) = (x.ncols(), SHARE / x.ncols());
+    let shares = entries(x).par_chunks(rows * width).zip(v.par_chunks(rows)).map(|(x, v)| {
+        let mut sum = Array1::zeros(width);
+        x.chunks(width).zip(v).for_each(|(row, &factor)| sum.scaled_add(factor, &aview1(row)));
+        sum
+    });
+    shares.collect::<Vec<_>>().iter().fold(Array1::zeros(width), |sum, share| sum + share)
 }

@@ -5,12 +5,12 @@
 //! group of constraints, so Newton's equations shrink to a dense system in w, b and t.
 
 use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
-use ndarray::linalg::general_mat_mul;
-use ndarray::{Array2, Axis, s};
+use ndarray::s;
 use rayon::prelude::*;
 
 use super::cone::{Cone, Scaling, Vector};
-use super::problem::{Piece, Problem, transposed_product};
+use super::problem::{Piece, Problem, product, transposed_product};
+use crate::kernel::{Padded, Pick, Product, Scratch};
 use crate::threat::Norm;
 
 /// The constraint `piece ≤ the local variable`, or `piece ≤ 0`. For a weight's group, the weight
@@ -32,6 +32,8 @@ struct Group<'a> {
 
 pub struct Program<'a> {
     problem: &'a Problem<'a>,
+    /// The examples again, for the matrix product.
+    padded: Padded<f64>,
     example_rows: Vec<Row>,
     weight_rows: Vec<Row>,
     pub cone: Cone,
@@ -57,7 +59,8 @@ impl<'a> Program<'a> {
         };
         let linear = n * example_rows.len() + d * weight_rows.len() + sums;
         let cone = Cone { linear, len: linear + round };
-        Self { problem, example_rows, weight_rows, cone, b: d, t: d + 1 }
+        let padded = Padded::new(problem.x.view());
+        Self { problem, padded, example_rows, weight_rows, cone, b: d, t: d + 1 }
     }
 
     fn examples(&self) -> usize {
@@ -119,7 +122,11 @@ impl<'a> Program<'a> {
     /// What each group is about: the margins, and then the weights.
     fn subjects(&self, v: &Vector) -> Vector {
         let w = v.slice(s![..self.b]);
-        ((self.problem.x.dot(&w) + v[self.b]) * self.problem.y).iter().chain(w).copied().collect()
+        ((product(self.problem.x, &w.to_vec()) + v[self.b]) * self.problem.y)
+            .iter()
+            .chain(w)
+            .copied()
+            .collect()
     }
 
     /// Adds the transpose of [`Self::subjects`].
@@ -127,7 +134,7 @@ impl<'a> Program<'a> {
         let (margins, weights) = pulls.split_at(self.examples());
         let signed = self.problem.y * &ndarray::aview1(margins);
         let mut w = v.slice_mut(s![..self.b]);
-        w += &(transposed_product(self.problem.x, &signed) + ndarray::aview1(weights));
+        w += &(transposed_product(self.problem.x, &signed.to_vec()) + ndarray::aview1(weights));
         v[self.b] += if self.problem.intercept { signed.sum() } else { 0.0 };
     }
 
@@ -171,9 +178,9 @@ impl<'a> Program<'a> {
     pub fn factor(&self, scaling: &Scaling) -> Option<Factor<'_>> {
         let (n, b, t) = (self.examples(), self.b, self.t);
         let reduced: Vec<_> = self.groups().map(|group| Reduced::of(&group, scaling)).collect();
-        let roots: Vector = reduced[..n].iter().map(|group| group.subject.sqrt()).collect();
+        let weights: Vec<_> = reduced[..n].iter().map(|group| group.subject).collect();
         let mut matrix = DMatrix::zeros(t + 1, t + 1);
-        add_gram(self.problem.x, &roots, &mut matrix);
+        set_gram(&self.padded, b, &weights, &mut matrix);
 
         // The rows of b and t are the transposed products with one column each.
         let column = |entry: &dyn Fn(usize, &Reduced) -> f64| {
@@ -253,23 +260,33 @@ impl Reduced {
     }
 }
 
-/// Adds the lower triangle of xᵀ·diag(roots²)·x. The order of the sums does not depend on threads.
-fn add_gram(x: &Array2<f64>, roots: &Vector, matrix: &mut DMatrix<f64>) {
-    const ROWS: usize = 2048;
-    const BAND: usize = 96;
-    let d = x.ncols();
-    let mut gram = Array2::<f64>::zeros((d, d));
-    for (x, roots) in x.axis_chunks_iter(Axis(0), ROWS).zip(roots.axis_chunks_iter(Axis(0), ROWS)) {
-        let scaled = &x * &roots.insert_axis(Axis(1));
-        let bands = gram.axis_chunks_iter_mut(Axis(0), BAND).enumerate();
-        bands.par_bridge().for_each(|(band, mut rows)| {
-            let first = band * BAND;
-            let own = scaled.slice(s![.., first..first + rows.nrows()]).reversed_axes();
-            let later = scaled.slice(s![.., first..]);
-            general_mat_mul(1.0, &own, &later, 1.0, &mut rows.slice_mut(s![.., first..]));
-        });
-    }
-    gram.indexed_iter().for_each(|((j, i), entry)| matrix[(i, j)] += entry);
+/// Sets the lower triangle of the first `d` rows and columns to xᵀ·diag(weights)·x.
+fn set_gram(x: &Padded<f64>, d: usize, weights: &[f64], matrix: &mut DMatrix<f64>) {
+    // A block of examples stays in the cache for all the columns of a band.
+    const BAND: usize = 48;
+    const BLOCK: usize = 128;
+    let side = matrix.nrows();
+    let bands = matrix.as_mut_slice()[..d * side].chunks_mut(BAND * side).enumerate();
+    bands.par_bridge().for_each(|(band, columns)| {
+        let (first, width) = (band * BAND, columns.len() / side);
+        let lanes = x.lanes - first;
+        let rows: Vec<_> = (0..width).map(|j| Pick::new(j, j * lanes)).collect();
+        let terms: Vec<_> =
+            (0..BLOCK).map(|i| Pick::new(i * width, i * x.stride + first)).collect();
+        let (mut sums, mut scalars) = (Scratch::default(), Vec::new());
+        let sums = sums.zeroed(width * lanes);
+        for (vectors, weights) in x.entries.chunks(BLOCK * x.stride).zip(weights.chunks(BLOCK)) {
+            scalars.clear();
+            for (example, weight) in vectors.chunks(x.stride).zip(weights) {
+                scalars.extend(example[first..first + width].iter().map(|value| weight * value));
+            }
+            let terms = &terms[..weights.len()];
+            Product { rows: &rows, terms, scalars: &scalars, vectors, lanes }.add_to(sums);
+        }
+        for (column, sums) in columns.chunks_mut(side).zip(sums.chunks(lanes)) {
+            column[first..d].copy_from_slice(&sums[..d - first]);
+        }
+    });
 }
 
 pub struct Factor<'a> {

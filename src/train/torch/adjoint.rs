@@ -83,7 +83,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::train::torch::net::{convolve, tests::ramp};
+    use crate::train::torch::{net::convolve, tests::irregular};
 
     fn axis() -> impl Strategy<Value = (Slide, usize)> {
         (1..6usize, 1..4usize, 0..6usize, 0..6usize, 5..12usize).prop_map(
@@ -98,8 +98,8 @@ mod tests {
         #[test]
         fn it_is_the_gradient_that_autograd_gives(down in axis(), across in axis(), channels in 1..=4usize) {
             let (slides, input) = ([down.0, across.0], [channels, down.1, across.1]);
-            let kernel = ramp(&[3, channels, down.0.size, across.0.size]);
-            let x = ramp(&[2, channels, down.1, across.1]).set_requires_grad(true);
+            let kernel = irregular(&[3, channels, down.0.size, across.0.size]);
+            let x = irregular(&[2, channels, down.1, across.1]).set_requires_grad(true);
             let y = convolve(&x, &kernel, None, &slides, 1);
             let seed = (y.detach() * 7.0).cos();
             let expected = &Tensor::run_backward(&[(y * &seed).sum(None)], &[&x], false, false)[0];

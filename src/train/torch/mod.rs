@@ -11,7 +11,10 @@ mod optimiser;
 mod oracle;
 mod run;
 mod state;
+#[cfg(test)]
+mod tests;
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use super::examples::Examples;
@@ -26,6 +29,9 @@ use objective::Batch;
 
 /// The most values that all layers may hold for one batch.
 const MAX_BATCH_VALUES: usize = 1 << 30;
+
+/// An error above this part of that of guessing counts as guessing.
+const NEARLY: f64 = 0.98;
 
 /// The examples that [`ifgsm_errors`] attacks at once.
 const ATTACK_BATCH: usize = 128;
@@ -53,8 +59,20 @@ pub(super) fn fit(training: &Training, settings: &NetworkRecipe) -> Result<Train
         if kind == tch::Kind::BFloat16 {
             trained.notes.push("The adversary computed in bfloat16.".into());
         }
+        if has_learned_nothing(&trained, examples) {
+            let advice = "The training error is no better than always guessing the commonest class. \
+                Try more epochs, a lower learning rate, a smaller ε or a ramp.";
+            trained.notes.push(advice.into());
+        }
         Ok(trained)
     })
+}
+
+fn has_learned_nothing(trained: &Trained, examples: &Examples) -> bool {
+    let mut counts = HashMap::new();
+    examples.y.iter().for_each(|class| *counts.entry(class).or_insert(0) += 1);
+    let guessing = 1.0 - counts.into_values().max().unwrap_or(0) as f64 / examples.len() as f64;
+    trained.outcome.last_epoch().is_some_and(|epoch| epoch.error >= NEARLY * guessing)
 }
 
 /// The error of an ONNX network under 15 steps of IFGSM within each radius, by which Staib and Jegelka

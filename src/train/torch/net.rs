@@ -304,16 +304,3 @@ impl Labels {
         self.rivals(&logits.detach()).amax(1, false).lt(0.0).logical_not()
     }
 }
-
-#[cfg(test)]
-pub mod tests {
-    use super::*;
-
-    /// A tensor of this shape with irregular entries from −1 to 1.
-    pub fn ramp(shape: &[usize]) -> Tensor {
-        let count = shape.iter().product::<usize>() as i64;
-        (Tensor::arange(count, (Kind::Float, Device::Cpu)).square() * 0.37 + 1.0)
-            .sin()
-            .view(&signed(shape)[..])
-    }
-}

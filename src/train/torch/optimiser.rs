@@ -39,7 +39,16 @@ pub fn descend(
         }
     };
     change *= factor;
-    *weights -= change;
+    if recipe.method.uses_intervals() && recipe.optimiser == Optimiser::Adam {
+        // Intervals widen with |w|, so most weights belong at its kink. Adam would swing them
+        // around zero, and a weight that would cross it stops there instead.
+        let stays = (&*weights * (&*weights - &change)).sign_().clamp_max_(0.0) + 1.0;
+        *weights -= change;
+        *weights *= &stays;
+        *first *= stays;
+    } else {
+        *weights -= change;
+    }
 }
 
 #[cfg(test)]
@@ -48,7 +57,7 @@ mod tests {
 
     use super::*;
     use crate::train::Method;
-    use crate::train::torch::net::tests::ramp;
+    use crate::train::torch::tests::irregular;
 
     #[test]
     fn the_steps_are_those_of_libtorch() {
@@ -58,7 +67,7 @@ mod tests {
         {
             let mut recipe =
                 NetworkRecipe { optimiser, clip: Some(5.0), ..NetworkRecipe::new(Method::Erm) };
-            let (store, mut ours) = (VarStore::new(tch::Device::Cpu), ramp(&[20]));
+            let (store, mut ours) = (VarStore::new(tch::Device::Cpu), irregular(&[20]));
             let theirs = store.root().var_copy("weights", &ours);
             let mut peer = match optimiser {
                 Optimiser::Sgd { momentum } => {
@@ -79,7 +88,7 @@ mod tests {
                 descend(&recipe, (step, 0.01), gradient, &mut ours, &mut moments);
             }
             assert!(ours.allclose(&theirs, 1e-4, 1e-5, false), "{optimiser:?}");
-            assert!(!ours.allclose(&ramp(&[20]), 0.0, 0.1, false));
+            assert!(!ours.allclose(&irregular(&[20]), 0.0, 0.1, false));
         }
     }
 }

@@ -23,7 +23,7 @@ const BLOW_UP: f64 = 1e6;
 
 /// The least time between checkpoints, at the end of an epoch and within one.
 const AFTER_EPOCH: Duration = Duration::from_secs(1);
-const WITHIN_EPOCH: Duration = Duration::from_secs(60);
+const WITHIN_EPOCH: Duration = Duration::from_secs(if cfg!(test) { 0 } else { 60 });
 
 /// Random starts are windows, at random places, of a list with this many more entries than features.
 const NOISE: usize = 1 << 16;
