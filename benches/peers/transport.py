@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import ot
-from common import Bench, header, race, row, timed
+from common import Bench, Table, race, timed
 from numpy.typing import NDArray
 
 
@@ -19,13 +19,13 @@ def scaled(pixels: NDArray[np.uint8]) -> NDArray[np.float64]:
     return (pixels.astype(np.float32) / np.float32(255)).astype(np.float64)
 
 
-def distance(bench: Bench) -> None:
-    header("points in each set", "W₁", "difference", "POT", "riskbound", "ratio")
-    pixels = bench.pixels("train").reshape(-1, 784)
-    for n in (1000, 4000, 10000):
+def distance(bench: Bench) -> Table:
+    yield "points in each set", "W₁", "difference", "POT", "riskbound", "ratio"
+    pixels = bench.mnist.pixels("train").reshape(-1, 784)
+    for n in map(bench.points, (1000, 4000, 10000)):
         a, b = pixels[:n], pixels[n : 2 * n]
         trials = [
-            timed(partial(earth_mover, scaled(a), scaled(b))) for _ in range(3 if n < 5000 else 1)
+            timed(partial(earth_mover, scaled(a), scaled(b))) for _ in range(3 if n < 2000 else 1)
         ]
         theirs, peer = sorted(trials, key=lambda trial: trial[1])[len(trials) // 2]
         with tempfile.TemporaryDirectory() as folder:
@@ -33,4 +33,4 @@ def distance(bench: Bench) -> None:
             np.save(files[0], a)
             np.save(files[1], b)
             report, ours = bench.run("distance", *files, "--norm", 2, "--order", 1)
-        row(n, f"{theirs:.9f}", f"{abs(report['distance'] - theirs):.0e}", *race(peer, ours))
+        yield n, f"{theirs:.9f}", f"{abs(report['distance'] - theirs):.0e}", *race(peer, ours)
