@@ -99,6 +99,18 @@ def count(report: Any, verdict: str) -> int:
     return int(report["pointwise"][0][verdict])
 
 
+def row(*cells: object) -> str:
+    """Prints a row of a Markdown table as soon as it is measured, and returns it."""
+    line = "| " + " | ".join(map(str, cells)) + " |\n"
+    print(line, end="", flush=True)
+    return line
+
+
+def header(*names: object) -> str:
+    print()
+    return row(*names) + row(*["---"] * len(names))
+
+
 def race(peer: float, ours: float) -> tuple[str, str, str]:
     """The cells for two times and their ratio."""
     return f"{peer:.2f} s", f"{ours:.2f} s", f"{peer / ours:.1f}×"

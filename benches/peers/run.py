@@ -7,7 +7,7 @@ import re
 import sys
 from pathlib import Path
 
-from common import Bench, Images, Table
+from common import Bench, Images, Table, header, row
 
 TABLES = {
     "pipeline": "pointwise",
@@ -44,13 +44,8 @@ def arguments() -> argparse.Namespace:
 
 
 def markdown(table: Table) -> str:
-    lines: list[str] = []
-    for cells in table:
-        lines.append("| " + " | ".join(map(str, cells)) + " |\n")
-        print(lines[-1], end="", flush=True)
-        if len(lines) == 1:
-            lines.append("| --- " * len(cells) + "|\n")
-    return "".join(lines)
+    rows = iter(table)
+    return header(*next(rows)) + "".join(row(*cells) for cells in rows)
 
 
 def publish(page: Path, name: str, table: str) -> None:

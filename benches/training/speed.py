@@ -10,7 +10,7 @@ import loops
 import numpy as np
 import torch
 import torchattacks
-from common import Bench, header, race, row, timed
+from common import Images, header, race, row, timed
 from dro.linear_model.wasserstein_dro import WassersteinDRO
 from loops import BATCH, EPS, PAPER, STEP_SIZE, STEPS, Trainer
 
@@ -18,8 +18,8 @@ TEST_IMAGES = 2000
 SVM_EPS = 0.05
 
 
-def tensors(bench: Bench, part: str, rows: int) -> tuple[torch.Tensor, torch.Tensor]:
-    x, y = bench.pixels(part)[:rows], bench.classes(part)[:rows]
+def tensors(mnist: Images, part: str, rows: int) -> tuple[torch.Tensor, torch.Tensor]:
+    x, y = mnist.pixels(part)[:rows], mnist.classes(part)[:rows]
     return torch.tensor(x) / 255, torch.tensor(y).long()
 
 
@@ -28,11 +28,11 @@ def usual_attack(network: torch.nn.Module) -> loops.Attack:
     return attack
 
 
-def ifgsm(bench: Bench, folder: Path, rows: int) -> None:
+def ifgsm(riskbound: Path, mnist: Images, folder: Path, rows: int) -> None:
     trainer = Trainer(
-        bench.riskbound, folder, bench.pixels("train")[:rows], bench.classes("train")[:rows]
+        riskbound, folder, mnist.pixels("train")[:rows], mnist.classes("train")[:rows]
     )
-    (x, y), (test_x, test_y) = tensors(bench, "train", rows), tensors(bench, "t10k", TEST_IMAGES)
+    (x, y), (test_x, test_y) = tensors(mnist, "train", rows), tensors(mnist, "t10k", TEST_IMAGES)
 
     def accuracy(network: torch.nn.Module) -> str:
         pieces = zip(test_x.split(BATCH), test_y.split(BATCH), strict=True)
@@ -52,8 +52,8 @@ def ifgsm(bench: Bench, folder: Path, rows: int) -> None:
         row(name, f"{seconds:.1f} s", accuracy(network), f"{seconds / ours:.1f}×")
 
 
-def fdro(bench: Bench, folder: Path, _: int) -> None:
-    trainer = Trainer(bench.riskbound, folder, bench.pixels("train"), bench.classes("train"))
+def fdro(riskbound: Path, mnist: Images, folder: Path, _: int) -> None:
+    trainer = Trainer(riskbound, folder, mnist.pixels("train"), mnist.classes("train"))
 
     def step(options: str, steps: int, batch: int) -> float:
         record, _ = trainer.run(
@@ -68,17 +68,17 @@ def fdro(bench: Bench, folder: Path, _: int) -> None:
         row(batch, f"{plain:.1f} ms", f"{shared:.1f} ms", f"{shared / plain:.2f}")
 
 
-def svm(bench: Bench, folder: Path, _: int) -> None:
-    labels = bench.classes("train")
+def svm(riskbound: Path, mnist: Images, folder: Path, _: int) -> None:
+    labels = mnist.classes("train")
     chosen = np.flatnonzero((labels == 4) | (labels == 9))
     header(
         "4s and 9s", "label cost", "`dro`", "riskbound", "speed", "objective", "gap", "less `dro`'s"
     )
     for rows, cost in [(2000, None), (2000, 1.0), (len(chosen), None), (len(chosen), 1.0)]:
-        x, y = bench.pixels("train")[chosen[:rows]], labels[chosen[:rows]]
+        x, y = mnist.pixels("train")[chosen[:rows]], labels[chosen[:rows]]
         options = f"--method wasserstein-svm --norm 2 --eps {SVM_EPS}"
         options += f" --label-cost {cost}" if cost else ""
-        record, ours = Trainer(bench.riskbound, folder, x, y).run(options)
+        record, ours = Trainer(riskbound, folder, x, y).run(options)
         (solution,) = record["candidates"][0]["solutions"]
         peer = WassersteinDRO(784, "svm")
         peer.update({"eps": SVM_EPS, "p": 2, "kappa": cost or "inf"})
@@ -99,9 +99,8 @@ def main() -> None:
     loops.restart_with_allocator_settings()
     torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(options.riskbound, Path(folder), options.mnist)
         for name in options.tables:
-            tables[name](bench, Path(folder), options.rows)
+            tables[name](options.riskbound, Images(options.mnist), Path(folder), options.rows)
 
 
 if __name__ == "__main__":

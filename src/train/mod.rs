@@ -54,11 +54,6 @@ use origin::Origin;
 /// The metadata entry that holds the fitted candidates and the choice among them.
 const CANDIDATES_KEY: &str = "riskbound.candidates";
 
-/// The error of a run that its settings could not bring to an end.
-fn stopped(message: String) -> Error {
-    Error::Input(message)
-}
-
 /// A run that is ready to start: its recipe is checked, and its data and first weights are in place.
 pub struct Training<'a> {
     origin: Origin,

@@ -177,7 +177,13 @@ def test_a_lipschitz_bound_certifies_what_relaxations_cannot():
     for _ in range(12):
         net.then("Gemm", np.float32(np.linalg.qr(net.random(24, 24))[0])).then("Relu")
     model = net.then("Gemm", last, np.float32([3, 0, -30])).save()
-    inputs = [model, save(np.zeros((1, 24), np.float32), [0]), *threat("2", 2.05), "--side", "upper"]
+    inputs = [
+        model,
+        save(np.zeros((1, 24), np.float32), [0]),
+        *threat("2", 2.05),
+        "--side",
+        "upper",
+    ]
     assert run("risk", *inputs, "--effort", "fast")["pointwise"][0]["points"] == ["undecided"]
     certified = run("risk", *inputs)["profiles"][0]["points"][0]["certified"]
     assert certified >= 3 / 2**0.5 * (1 - 1e-6)

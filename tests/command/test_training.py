@@ -222,7 +222,7 @@ def test_divergence_stops_and_keeps_the_last_good_checkpoint():
     Path("out.onnx").write_text("an earlier model")
     done = attempt(*DIGITS_RUN, options, "--metrics m.csv")
     assert (
-        done.returncode != 0 and "diverged" in done.stderr and "out.checkpoint.onnx" in done.stderr
+        done.returncode == 1 and "diverged" in done.stderr and "out.checkpoint.onnx" in done.stderr
     )
     assert Path("out.onnx").read_text() == "an earlier model"
     assert all(np.isfinite(tensor).all() for tensor in stored("out.checkpoint.onnx").values())

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::examples::Examples;
 use super::outcome::{Candidate, Outcome};
 use super::recipe::Recipe;
-use super::{Trained, Training, stopped};
+use super::{Trained, Training};
 use crate::error::{Result, refuse};
 use crate::model::network::{Network, Step, Weights};
 use crate::profile::Progress;
@@ -194,7 +194,7 @@ impl Fitting<'_> {
         let (problem, ridge) = self.problem(eta, &y)?;
         let optimum = interior::minimise(&problem, self.svm.tolerance);
         if !optimum.is_within(self.svm.tolerance) {
-            return Err(stopped(format!(
+            return Err(crate::Error::Stopped(format!(
                 "the SVM's objective is {:e} and its duality gap stays at {:e}; \
                  raise --tolerance or --ridge",
                 optimum.upper,

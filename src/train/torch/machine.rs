@@ -6,7 +6,7 @@ use tch::Kind;
 
 use crate::error::{Result, refuse};
 use crate::train::examples::Examples;
-use crate::train::{Device, Method, NetworkRecipe, Precision, Recipe, stopped};
+use crate::train::{Device, Method, NetworkRecipe, Precision, Recipe};
 
 /// bfloat16 keeps 8 bits, so it resolves a step that is this part of the largest value.
 const RESOLVED: f64 = 1.0 / 64.0;
@@ -33,7 +33,10 @@ pub fn on<T>(device: Device, work: impl FnOnce(tch::Device) -> Result<T>) -> Res
         let message = message.unwrap_or_default();
         // tch wraps libtorch's message, which goes on with a backtrace.
         let cause = message.split_once("Torch(\"").map_or(message, |(_, cause)| cause);
-        Err(stopped(format!("training failed: {}", cause.split("\\n").next().unwrap_or(cause))))
+        Err(crate::Error::Stopped(format!(
+            "training failed: {}",
+            cause.split("\\n").next().unwrap_or(cause)
+        )))
     })
 }
 

@@ -13,7 +13,7 @@ use super::optimiser::descend;
 use super::state::{Position, State};
 use crate::error::{Result, refuse};
 use crate::train::examples::{Purpose, generator};
-use crate::train::{Candidate, Epoch, NetworkRecipe, Recipe, Training, stopped};
+use crate::train::{Candidate, Epoch, NetworkRecipe, Recipe, Training};
 
 /// The host waits for the device once in this many steps, to see whether training has diverged.
 const STEPS_BETWEEN_CHECKS: usize = 64;
@@ -222,7 +222,7 @@ impl<'a> Run<'a> {
         self.training.write_metrics(&state.position.outcome)?;
         let kept = self.training.checkpoint.as_ref().filter(|path| path.exists());
         let kept = kept.map(|path| format!(". The last good checkpoint is {}", path.display()));
-        Err(stopped(format!(
+        Err(crate::Error::Stopped(format!(
             "training diverged in epoch {}, with a mean loss of {loss:.3e}; lower --lr or give --clip{}",
             epoch + 1,
             kept.unwrap_or_default()
