@@ -42,7 +42,7 @@ pub use svm::{MAX_SVM_FEATURES, Solution, SvmMethod, SvmRecipe};
 pub use {tch, torch::adversary, torch::ifgsm_errors};
 
 use crate::data::Dataset;
-use crate::error::{Error, Place, Result, refuse};
+use crate::error::{Place, Result, refuse};
 use crate::files::{Source, check_outputs};
 use crate::model::Model;
 use crate::model::network::Network;
