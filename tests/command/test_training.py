@@ -131,6 +131,15 @@ def test_fine_tuning_networks_by_others(shared, name):
     assert_agrees(run("risk", model, "data.npz", *threat()), logits("out.onnx", x), y, 1e-4)
 
 
+@pytest.mark.parametrize("eps,limit", [(0.1, 0.05), (0.3, 0.12)])
+def test_the_certified_examples_certify(shared, eps, limit):
+    model, mnist = DIGITS.parent / "mnist" / f"linf-{eps}.onnx", shared / "data" / "mnist"
+    data = [mnist / "t10k-images-idx3-ubyte.gz", "--labels", mnist / "t10k-labels-idx1-ubyte.gz"]
+    report = run("risk", model, *data, "--sample", 1000, "--effort", "fast", *threat("inf", eps))
+    assert report["pointwise"][0]["empirical"]["upper"] < limit
+    assert metadata(model)["riskbound.recipe"]["eps"] == eps
+
+
 def test_the_seed_alone_decides_the_file_and_it_holds_no_path():
     options = [*DIGITS_RUN, "--method pgd --steps 2 --epochs 2 --schedule step --metrics m.csv"]
     for out, seed in [("a.onnx", 1), ("b.onnx", 1), ("c.onnx", 2)]:
