@@ -20,8 +20,9 @@ const FIRST_WORK: f64 = 2e7;
 /// An example that is still open at this much work cannot be decided.
 const LAST_WORK: f64 = 1e30;
 
-/// The cost of a pass through a network that counts as small.
+/// The cost of a pass through a network, and the size of a sample, that count as small.
 const SMALL_NETWORK: f64 = 2.5e4;
+const SMALL_SAMPLE: usize = 2000;
 
 /// The most times that one round stops to show its brackets.
 const SLICES: usize = 8;
@@ -73,10 +74,11 @@ impl Analysis<'_> {
 
     /// The rounds that a fixed effort spends on the distances to errors.
     pub(super) fn narrow_distances(&self, survey: &mut Survey, balls: &[Ball]) -> Result<()> {
+        let small = survey.terms.pass_cost() < SMALL_NETWORK && survey.n() <= SMALL_SAMPLE;
         let rounds: &[f64] = match self.settings.effort {
             _ if self.model.is_linear() || self.settings.budget.is_some() => &[],
-            // A small network affords a round that a large one would only begin.
-            Effort::Standard if survey.terms.pass_cost() < SMALL_NETWORK => &[4e6],
+            // A large network would only begin this round, and a large sample would double the time.
+            Effort::Standard if small => &[4e6],
             Effort::Fast | Effort::Standard => &[],
             Effort::Thorough => &[2e7, 6e7, 2e8, 2e8],
         };

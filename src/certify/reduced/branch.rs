@@ -97,7 +97,7 @@ impl<'t> Tree<'t> {
         meter: &mut Meter,
     ) -> Self {
         let cone = problem.cone(objectives.iter().map(|objective| &objective.form));
-        let steps = (0.2 * (meter.allowed - meter.spent) / cone.cost).clamp(12.0, 24.0) as usize;
+        let steps = (0.02 * (meter.allowed - meter.spent) / cone.cost).clamp(12.0, 24.0) as usize;
         solver.batch.cone = cone;
         let closed = vec![f64::INFINITY; objectives.len()];
         let mut tree = Self {

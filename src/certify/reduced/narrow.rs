@@ -11,10 +11,10 @@ use crate::model::Activation;
 use crate::rounding::Interval;
 
 /// The fewest and the most steps of ascent for one end of a range.
-const STEPS: (f64, f64) = (4.0, 16.0);
+const STEPS: (f64, f64) = (6.0, 16.0);
 
 /// The share of the work left that one layer should take.
-const LAYER_SHARE: f64 = 0.08;
+const LAYER_SHARE: f64 = 0.02;
 
 /// A range is left as it is if the rows' variables make up less of its width than this.
 const WORTH_NARROWING: f64 = 0.01;
