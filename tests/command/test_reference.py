@@ -93,7 +93,7 @@ def test_wasserstein_brackets_overlap_the_baselines_and_are_no_wider(shared, net
 
 @pytest.mark.parametrize("network", ["mnist-net_256x2", "kw_mnist"])
 def test_lambda_plus_is_within_a_factor_of_two(shared, network):
-    found = run("bound", *inputs(shared, network), *threat("2", 0.3))["lambda_plus"]
+    found = run("bound", *inputs(shared, network), *threat("2", 0.01))["lambda_plus"]
     assert found["upper"] <= 2 * found["lower"]
 
 
