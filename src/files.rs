@@ -33,6 +33,11 @@ impl Source {
             path: path.into(),
         })
     }
+
+    /// Something in memory, which has a name and no path.
+    pub(crate) fn of_bytes(name: &str, bytes: &[u8]) -> Self {
+        Self { name: name.into(), sha256: digest(bytes), path: name.into() }
+    }
 }
 
 fn hexadecimal(hasher: Sha256) -> String {

@@ -4,6 +4,7 @@ pub(crate) mod array;
 mod idx;
 mod labels;
 mod libsvm;
+mod memory;
 pub(crate) mod numpy;
 mod sample;
 mod table;

@@ -49,6 +49,11 @@ impl Model {
         onnx::load(path.as_ref()).in_file(path.as_ref())
     }
 
+    /// Reads ONNX from memory, where it can have no external data. Reports call it `name`.
+    pub fn from_onnx(name: &str, bytes: &[u8]) -> Result<Self> {
+        onnx::from_bytes(name, bytes).at(name)
+    }
+
     /// The model whose logits are the units of `output`.
     fn from_graph(mut graph: Graph, mut output: NodeId) -> Result<Self> {
         let one_logit = graph.nodes[output].units == 1;
@@ -92,7 +97,7 @@ impl Model {
         Ok(self)
     }
 
-    fn per_feature(&self, values: &[f64]) -> Result<Vec<f64>> {
+    pub(crate) fn per_feature(&self, values: &[f64]) -> Result<Vec<f64>> {
         let (count, features, shape) = (values.len(), self.features(), self.input_shape());
         let repeat = match shape {
             _ if count == 1 || count == features => features / count,

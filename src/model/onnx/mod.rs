@@ -83,6 +83,12 @@ pub(super) fn load(path: &Path) -> Result<Model> {
     trace(&parse(path)?, Some(path), |_, _| Ok(()))
 }
 
+pub(super) fn from_bytes(name: &str, bytes: &[u8]) -> Result<Model> {
+    let document = proto::Model::decode(bytes).at("not an ONNX model")?;
+    let model = trace(&document, None, |_, _| Ok(()))?;
+    Ok(Model { sources: vec![Source::of_bytes(name, bytes)], ..model })
+}
+
 /// Lowers a model, which came from the file `path` if any, and shows each node's result to `watch`.
 fn trace(
     document: &proto::Model,
