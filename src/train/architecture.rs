@@ -27,7 +27,6 @@ const MAX_LAYERS: usize = 256;
 /// The most channels that an image is taken to have, where they could be first or last.
 const COLOURS: usize = 4;
 
-const PAPER: &str = "c64k8s2p3,c128k6s2,c128k5";
 const FOR_IMAGES: &str = "c32k5s2p2,c32k4s2p1,128";
 const FOR_TABLES: &str = "128,128";
 
@@ -55,8 +54,9 @@ enum Hidden {
 /// | `c32k5s2p2` | 32 filters of 5×5, with stride 2 and padding 2. By default `k3s1p0` |
 /// | `max2`, `avg2` | pooling over 2×2 |
 ///
-/// `linear` has none, and `paper` is the CNN of Staib and Jegelka. The activation is ReLU, unless
-/// `:elu`, `:leaky-relu`, `:tanh` or `:sigmoid` ends the description.
+/// `linear` has none. `paper` is the CNN of Staib and Jegelka, and `paper/4` has a quarter of its
+/// filters. The activation is ReLU, unless `:elu`, `:leaky-relu`, `:tanh` or `:sigmoid` ends the
+/// description.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Architecture {
@@ -83,6 +83,16 @@ impl Hidden {
     }
 }
 
+/// The layers that `paper` or `paper/K` stands for.
+fn paper_layers(name: &str) -> Option<String> {
+    let divisor: usize = match name.strip_prefix("paper")? {
+        "" => 1,
+        rest => rest.strip_prefix('/')?.parse().ok()?,
+    };
+    let filters = 64usize.checked_div(divisor).filter(|filters| filters * divisor == 64)?;
+    Some(format!("c{filters}k8s2p3,c{twice}k6s2,c{twice}k5", twice = 2 * filters))
+}
+
 impl FromStr for Architecture {
     type Err = crate::Error;
 
@@ -96,8 +106,8 @@ impl FromStr for Architecture {
                 ACTIVATIONS.map(|known| known.0)
             )
         };
-        let entries =
-            if list == "paper" { PAPER } else { list }.split(',').filter(|_| list != "linear");
+        let paper = paper_layers(list);
+        let entries = paper.as_deref().unwrap_or(list).split(',').filter(|_| list != "linear");
         let layers = entries.map(|entry| match Hidden::parse(entry) {
             Some(layer) => Ok(layer),
             None => refuse!(
