@@ -45,7 +45,7 @@ fn hexadecimal(hasher: Sha256) -> String {
 }
 
 /// The SHA-256 of some bytes, in hexadecimal.
-pub(crate) fn digest(bytes: &[u8]) -> String {
+pub fn digest(bytes: &[u8]) -> String {
     hexadecimal(Sha256::new_with_prefix(bytes))
 }
 

@@ -72,7 +72,8 @@ impl Settings {
         }
     }
 
-    pub(super) fn validate(&self) -> Result<()> {
+    /// Checks every setting that can be checked without a model or data.
+    pub fn validate(&self) -> Result<()> {
         if ![self.eps.len(), self.orders.len()].iter().all(|count| (1..=MAX_RADII).contains(count))
         {
             refuse!("give from 1 to {MAX_RADII} radii, and from 1 to {MAX_RADII} orders");

@@ -1,14 +1,15 @@
 //! One self-contained page. The template escapes everything but our own plots.
 
+use minijinja::context;
 use minijinja::value::Serde;
-use minijinja::{Environment, context};
 
+use super::ladder::{Rung, ladder};
+use super::page::render;
 use super::picture::pictures;
-use super::plot::{Figure, Ribbon, Rung, ladder, ribbons};
-use super::text::{TERMS, names, short};
-use super::{BoundEntry, Report};
+use super::text::{TERMS, names};
+use super::{BoundEntry, Chart, Figure, Report, Series, short};
 use crate::bracket::Bracket;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::numerics::magnitude::Magnitude;
 
 fn point(value: impl Into<Magnitude>) -> Option<(f64, f64)> {
@@ -69,9 +70,7 @@ impl Report {
             run => Serde(&self.run),
             files => Serde(files),
         };
-        let environment = Environment::new();
-        let rendered = environment.render_named_str("page.html", include_str!("page.html"), page);
-        rendered.map_err(|cause| Error::Internal(format!("the page failed: {cause}")))
+        render(include_str!("templates/report.html"), page)
     }
 
     fn risk_plot(&self) -> Result<Option<Figure>> {
@@ -80,11 +79,8 @@ impl Report {
         else {
             return Ok(None);
         };
-        let mut series: Vec<_> = self
-            .bands
-            .iter()
-            .map(|band| Ribbon { name: &band.name, points: &band.points, whiskers: vec![] })
-            .collect();
+        let mut series: Vec<_> =
+            self.bands.iter().map(|band| Series::band(&band.name, band.points.clone())).collect();
         if let Some(pointwise) = series.first_mut() {
             pointwise.whiskers = self
                 .pointwise
@@ -92,8 +88,8 @@ impl Report {
                 .filter_map(|entry| Some((entry.eps, entry.population.bracket?)))
                 .collect();
         }
-        ribbons(&series, [&format!("ε ({})", threat.norm), &format!("risk ({} loss)", first.loss)])
-            .map(Some)
+        let axes = [&format!("ε ({})", threat.norm)[..], &format!("risk ({} loss)", first.loss)];
+        Chart::of(series, axes).draw().map(Some)
     }
 
     fn history_plot(&self) -> Result<Option<Figure>> {
@@ -112,9 +108,9 @@ impl Report {
             }
         }
         let series: Vec<_> =
-            steps.iter().map(|(name, points)| Ribbon { name, points, whiskers: vec![] }).collect();
+            steps.into_iter().map(|(name, points)| Series::band(name, points)).collect();
         (self.history.len() > series.len())
-            .then(|| ribbons(&series, ["seconds", "risk"]))
+            .then(|| Chart::of(series, ["seconds", "risk"]).draw())
             .transpose()
     }
 
@@ -129,10 +125,7 @@ impl Report {
             ))
         });
         let plot = |(name, points): (String, Vec<_>)| {
-            ribbons(
-                &[Ribbon { name: &name, points: &points, whiskers: vec![] }],
-                ["λ", "λεᵖ + mean φ"],
-            )
+            Chart::of(vec![Series::band(&name, points)], ["λ", "λεᵖ + mean φ"]).draw()
         };
         curves.take(4).map(plot).collect()
     }

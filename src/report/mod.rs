@@ -2,12 +2,17 @@
 //!
 //! The fields are the JSON keys. `docs/formats.md` describes them for readers of the file.
 
+mod chart;
+mod comparison;
 mod evidence;
 mod html;
+mod ladder;
 mod model;
+mod page;
 mod parts;
 mod picture;
 mod plot;
+mod table;
 mod text;
 
 use std::io::Write;
@@ -15,12 +20,17 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+pub use chart::{Axis, Chart, Panel, Series};
+pub use comparison::Comparison;
 pub use evidence::{Atom, Evidence, Exhibit};
 pub use model::{LayerSummary, ModelSummary};
+pub use page::{Block, Page};
 pub use parts::{
     Band, BoundEntry, Clean, Dual, DualPoint, LambdaMinus, LambdaPlus, Moment, Order, Pointwise,
     Population, ProfileSet, Run, SteepestPair, Threat, Transport, Wasserstein,
 };
+pub use plot::Figure;
+pub use table::{Table, short};
 
 use crate::error::{Place, Result};
 use crate::files::write_atomically;
@@ -104,18 +114,7 @@ impl Report {
 
     /// Reads a stored report.
     pub fn read_json(path: impl AsRef<Path>) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Header {
-            schema: u32,
-        }
-        let path = path.as_ref();
-        let bytes = std::fs::read(path).at("cannot read").in_file(path)?;
-        let Header { schema } = serde_json::from_slice(&bytes).at("not a report").in_file(path)?;
-        if schema != SCHEMA {
-            return Err(format!("its schema is {schema}, and this version reads {SCHEMA}"))
-                .in_file(path);
-        }
-        serde_json::from_slice(&bytes).in_file(path)
+        read_stored(path.as_ref())
     }
 
     /// Writes the JSON to a stream.
@@ -131,7 +130,21 @@ impl Report {
 
     /// Writes one self-contained HTML page, atomically.
     pub fn write_html(&self, path: impl AsRef<Path>) -> Result<()> {
-        let page = self.to_html()?;
-        write_atomically(path.as_ref(), |writer| writer.write_all(page.as_bytes()))
+        page::write(path.as_ref(), &self.to_html()?)
     }
+}
+
+/// Reads JSON of this schema.
+fn read_stored<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Header {
+        schema: u32,
+    }
+    let bytes = std::fs::read(path).at("cannot read").in_file(path)?;
+    let Header { schema } = serde_json::from_slice(&bytes).at("not a report").in_file(path)?;
+    if schema != SCHEMA {
+        return Err(format!("its schema is {schema}, and this version reads {SCHEMA}"))
+            .in_file(path);
+    }
+    serde_json::from_slice(&bytes).in_file(path)
 }

@@ -3,7 +3,7 @@
 use base64::Engine;
 use serde::Serialize;
 
-use super::text::short;
+use super::short;
 use super::{Evidence, ModelSummary};
 use crate::error::{Error, Result};
 

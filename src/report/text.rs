@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use serde::Serialize;
-
+use super::table::{Table, short, table};
 use super::{BoundEntry, ModelSummary, Population, Report};
 use crate::bracket::{Bracket, Upper};
 use crate::data::Rows;
@@ -19,49 +18,8 @@ pub(super) const TERMS: [(&str, &str); 5] = [
     ("confidence", "confidence"),
 ];
 
-#[derive(Serialize)]
-pub(super) struct Table {
-    title: String,
-    header: Vec<String>,
-    rows: Vec<Vec<String>>,
-}
-
-fn table<const N: usize>(
-    title: String,
-    header: [&str; N],
-    rows: impl Iterator<Item = [String; N]>,
-) -> Option<Table> {
-    let rows: Vec<_> = rows.map(Vec::from).collect();
-    (!rows.is_empty()).then(|| Table { title, header: header.map(Into::into).into(), rows })
-}
-
-impl fmt::Display for Table {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let lines = || [&self.header].into_iter().chain(&self.rows);
-        let width =
-            |column: usize| lines().map(|line| line[column].chars().count()).max().unwrap_or(0);
-        let widths: Vec<_> = (0..self.header.len()).map(width).collect();
-        writeln!(f, "\n{}", self.title)?;
-        lines().try_for_each(|line| {
-            let cells: String =
-                line.iter().zip(&widths).map(|(cell, width)| format!("  {cell:width$}")).collect();
-            writeln!(f, "{}", cells.trim_end())
-        })
-    }
-}
-
-/// A radius or another setting, without the noise of its last digits.
-pub(super) fn short(value: f64) -> String {
-    let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
-    if rounded == 0.0 || (1e-5..1e7).contains(&rounded.abs()) {
-        rounded.to_string()
-    } else {
-        format!("{rounded:e}")
-    }
-}
-
 /// A bracket of shares, in percent and rounded outward.
-fn percent(bracket: Bracket) -> String {
+pub(super) fn percent(bracket: Bracket) -> String {
     let (lower, upper) =
         ((bracket.lower.0 * 1e4 + 1e-9).floor(), (bracket.upper.0 * 1e4 - 1e-9).ceil());
     if lower == upper {
@@ -78,7 +36,7 @@ fn sizes(shape: &[usize]) -> String {
     shape.iter().map(usize::to_string).collect::<Vec<_>>().join("×")
 }
 
-fn claim(population: &Population) -> String {
+pub(super) fn claim(population: &Population) -> String {
     population.bracket.map_or("none".into(), |bracket| bracket.to_string())
 }
 
@@ -87,7 +45,7 @@ impl BoundEntry {
         self.name.starts_with("tu-corollary") && self.reason.is_none()
     }
 
-    fn shown(&self) -> String {
+    pub(super) fn shown(&self) -> String {
         self.numbers.log10_value.map_or("none".into(), |value| value.to_string())
     }
 }
@@ -125,7 +83,7 @@ impl ModelSummary {
 }
 
 impl Report {
-    fn confidence(&self) -> String {
+    pub(super) fn confidence(&self) -> String {
         format!("{}%", short(100.0 * (1.0 - self.run.as_ref().map_or(0.05, |run| run.delta))))
     }
 
