@@ -1,17 +1,16 @@
 //! Puts what was measured into each generalization bound, as printed and as a guarantee.
 
-use super::Analysis;
+use super::conclusion::{Conclusion, NOT_RANDOM};
+use super::generalization::tu_ball;
 use super::pointwise::risk_at;
-use super::steepness::tu_ball;
-use crate::bounds::{self, Bound, Class, Empirical, Grid, Network, Reading, Svm};
+use crate::bounds::{self, Bound, Class, Empirical, Grid, Reading};
 use crate::bracket::{Bracket, Upper};
 use crate::data::Rows;
 use crate::numerics::curve::LossCurve;
 use crate::numerics::lambda::lambda_plus;
 use crate::numerics::loss::{Loss, MarginLoss};
 use crate::numerics::magnitude::Magnitude;
-use crate::profile::Survey;
-use crate::report::BoundEntry;
+use crate::report::{BoundEntry, Family, ProfileSet, Sizes};
 use crate::rounding::up;
 
 /// What a bound is a bound on.
@@ -48,39 +47,19 @@ const FOR_ANY_CLASS: [(Name, Formula); 6] = [
     (Name("contraction", "Theorem 1 without Λ", Subject::Adversarial), bounds::contraction),
 ];
 
-/// The kind of class that a model belongs to.
-pub(super) enum Family {
-    Svm(Svm),
-    Network(Network),
-    /// Neither, for this reason.
-    Uncovered(&'static str),
-}
-
-/// The sizes in a sample that bounds are printed with.
-pub(super) struct Sizes {
-    /// The largest ‖x‖.
-    pub radius: f64,
-    /// At least the mean of ‖x‖².
-    pub mean_square: f64,
-    /// The largest margin.
-    pub margin: f64,
-    /// The largest margin + max H(x) − min H(x).
-    pub spread: f64,
-}
-
 /// Everything that the bounds of one report are computed from.
 pub(super) struct Facts<'f> {
-    pub analysis: &'f Analysis<'f>,
-    pub family: Family,
-    pub sizes: Sizes,
+    pub run: &'f Conclusion<'f>,
+    pub family: &'f Family,
+    pub sizes: &'f Sizes,
     /// The class's loss, with the user's γ.
     pub loss: Loss,
     /// The data under the user's threat.
-    pub measured: &'f Survey<'f>,
+    pub measured: &'f ProfileSet,
     /// The bounds' sample under the user's threat.
-    pub attacked: &'f Survey<'f>,
+    pub attacked: &'f ProfileSet,
     /// The bounds' sample in Tu et al.'s metric.
-    pub steep: &'f Survey<'f>,
+    pub steep: &'f ProfileSet,
 }
 
 /// What the samples show about one loss at one radius.
@@ -96,31 +75,31 @@ struct Observed {
 impl Facts<'_> {
     /// The radius of the domain, which examples may exceed by a rounding error.
     fn domain_radius(&self) -> Result<f64, &'static str> {
-        let radius = self.analysis.domain.euclidean_radius(self.analysis.model.features());
+        let radius = self.run.domain.euclidean_radius(self.run.features);
         radius
             .map(|radius| radius * (1.0 + 2e-6))
             .ok_or("a guarantee needs a bounded domain; give one with --domain")
     }
 
     pub fn printed_lambda_plus(&self) -> Result<Magnitude, String> {
-        match &self.family {
-            Family::Svm(svm) => Ok(svm.printed_lambda_plus(self.sizes.margin)),
+        match self.family {
+            Family::Svm(svm) => Ok(svm.printed_lambda_plus(self.sizes.margin.0)),
             Family::Network(network) => {
-                Ok(network.printed_lambda_plus(self.analysis.settings.gamma, self.sizes.spread))
+                Ok(network.printed_lambda_plus(self.run.settings.gamma, self.sizes.spread.0))
             }
-            Family::Uncovered(reason) => Err((*reason).into()),
+            Family::Uncovered(reason) => Err(reason.clone()),
         }
     }
 
     /// What the samples show at each radius. `steep` has the curves of `loss` in Tu's metric.
     fn observe(&self, loss: &Loss, steep: &[LossCurve]) -> Vec<Observed> {
         let measured = self.measured.curves(&self.loss, false);
-        let same = *loss == self.loss && self.analysis.training.is_none();
+        let same = *loss == self.loss && self.run.seen.is_none();
         let attacked = (!same).then(|| self.attacked.curves(loss, false));
         let (lambda_plus, mean_loss, clean) =
             (lambda_plus(steep).upper, risk_at(steep, 0.0, false), risk_at(&measured, 0.0, false));
         let at = |&eps: &f64| {
-            let radius = self.analysis.euclidean_eps(eps);
+            let radius = self.run.settings.euclidean_eps(eps, self.run.features);
             let mut wasserstein =
                 tu_ball(radius).map_or(mean_loss, |ball| ball.worst_case(steep).risk);
             let steepest = up::add(mean_loss.upper.0, up::mul(lambda_plus.0, radius));
@@ -138,37 +117,40 @@ impl Facts<'_> {
             };
             Observed { eps, sample, adversarial, clean, wasserstein }
         };
-        self.analysis.settings.eps.iter().map(at).collect()
+        self.run.settings.eps.iter().map(at).collect()
     }
 
     /// A grid that has fixed γ, and that γ. A larger γ only raises the ramp loss.
     fn grid(&self, reading: Reading, uses_gamma: bool) -> Result<(Grid, f64), &'static str> {
-        let (settings, training) = (&self.analysis.settings, &self.analysis.training);
+        let settings = self.run.settings;
         if reading == Reading::Guarantee
-            && training.is_none()
+            && self.run.seen.is_none()
             && matches!(settings.rows, Rows::First(_))
         {
-            return Err("the first rows of a file need not be a random sample; use --sample");
+            return Err(NOT_RANDOM);
         }
         let mut grid = Grid::new(reading, settings.delta);
         let gamma = if uses_gamma { grid.fix(settings.gamma) } else { settings.gamma };
         Ok((grid, gamma))
     }
 
-    fn class(&self, reading: Reading) -> Result<(Class, Loss), &'static str> {
+    fn class(&self, reading: Reading) -> Result<(Class, Loss), &str> {
         let radius = || match reading {
             Reading::AsPrinted => Ok(self.sizes.radius),
             Reading::Guarantee => self.domain_radius(),
         };
-        match &self.family {
+        match self.family {
             Family::Uncovered(reason) => Err(reason),
             Family::Svm(svm) => Ok((
-                svm.class(radius()?, self.sizes.margin, self.grid(reading, false)?.0),
+                svm.class(radius()?, self.sizes.margin.0, self.grid(reading, false)?.0),
                 Loss::Hinge,
             )),
             Family::Network(network) => {
                 let (grid, gamma) = self.grid(reading, true)?;
-                Ok((network.class(radius()?, gamma, self.sizes.spread, grid), Loss::Ramp { gamma }))
+                Ok((
+                    network.class(radius()?, gamma, self.sizes.spread.0, grid),
+                    Loss::Ramp { gamma },
+                ))
             }
         }
     }
@@ -204,7 +186,7 @@ impl Facts<'_> {
     }
 
     fn bartlett(&self, reading: Reading, at: &Observed) -> BoundEntry {
-        let found = match &self.family {
+        let found: Result<_, &str> = match self.family {
             Family::Network(network) => self.grid(reading, true).and_then(|(grid, gamma)| {
                 let radius = match reading {
                     Reading::AsPrinted => self.sizes.mean_square.sqrt(),
@@ -215,7 +197,7 @@ impl Facts<'_> {
                 Ok((bounds::bartlett(network, radius, gamma, mean, grid), loss))
             }),
             Family::Svm(_) => Err("it is for networks"),
-            Family::Uncovered(reason) => Err(*reason),
+            Family::Uncovered(reason) => Err(reason),
         };
         let loss = found.as_ref().map_or(self.loss, |found| found.1);
         self.entry(BARTLETT, reading, loss, at, found.map(|found| found.0))
@@ -223,17 +205,19 @@ impl Facts<'_> {
 
     fn linear(&self, observed: &[Observed]) -> Vec<BoundEntry> {
         let (settings, pairs) = (
-            &self.analysis.settings,
+            self.run.settings,
             observed.iter().flat_map(|at| READINGS.map(|reading| (reading, at))),
         );
-        let (Family::Svm(svm), ramp) = (&self.family, Loss::Ramp { gamma: settings.gamma }) else {
+        let (Family::Svm(svm), ramp) = (self.family, Loss::Ramp { gamma: settings.gamma }) else {
             let reason = Err("it is for linear models with two classes");
             return pairs
                 .map(|(reading, at)| self.entry(LINEAR, reading, self.loss, at, reason.clone()))
                 .collect();
         };
-        let margins: Vec<_> =
-            self.steep.own_cases().iter().map(|case| case.profile.clean.lo).collect();
+        let margins: Vec<_> = self.steep.points[..self.steep.examples]
+            .iter()
+            .map(|profile| profile.clean.lo)
+            .collect();
         let measured = self.measured.curves(&ramp, false);
         let entry = |(reading, at): (Reading, &Observed)| {
             let (grid, threat) = (self.grid(reading, true), (settings.norm, at.eps));
@@ -267,7 +251,7 @@ impl Facts<'_> {
         at: &Observed,
         bound: Result<Bound, &str>,
     ) -> BoundEntry {
-        let (n, sample) = (self.steep.n(), self.analysis.uniform_sample().1);
+        let (n, sample) = (self.steep.examples, &self.steep.sample);
         let (of, measured) = match subject {
             Subject::Adversarial => ("adversarial risk", Some(at.adversarial)),
             Subject::Clean => ("risk without an adversary", Some(at.clean)),
@@ -279,7 +263,7 @@ impl Facts<'_> {
             Reading::Guarantee => format!(
                 "The {n} examples are independent draws from the population, and the attack stays in the domain. \
                  Norms and γ lie on a grid fixed beforehand. It holds for this ε with probability {}.",
-                1.0 - self.analysis.settings.delta
+                1.0 - self.run.settings.delta
             ),
         };
         BoundEntry {
@@ -292,7 +276,7 @@ impl Facts<'_> {
             loss: loss.to_string(),
             gamma: if let Loss::Ramp { gamma } = loss { Some(gamma) } else { None },
             n,
-            sample: sample.into(),
+            sample: sample.clone(),
             assumptions,
             measured: measured.filter(|_| bound.is_ok()),
             numbers: bound.as_ref().map(|bound| bound.evaluate(n)).unwrap_or_default(),

@@ -1,9 +1,14 @@
 //! From a model, data and settings to a report.
 
+mod admission;
+mod agreement;
 mod bound_entries;
 mod budget;
+mod conclusion;
 mod distance;
 mod generalization;
+mod identity;
+mod merge;
 mod pointwise;
 mod resume;
 mod settings;
@@ -19,32 +24,39 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
+pub use agreement::Probes;
 pub use distance::{DistanceSettings, WeightedSet, distance};
+pub use merge::merge;
 pub use settings::{MAX_RADII, Settings};
 
 use crate::attack::Candidates;
 use crate::clock::{Clock, Progress};
-use crate::data::{Dataset, Rows, Sample};
-use crate::error::Result;
+use crate::data::{Dataset, Sample};
+use crate::error::{Result, refuse};
+use crate::files::Source;
 use crate::margin::Score;
 use crate::model::{Model, Norms};
 use crate::numerics::loss::MarginLoss;
-use crate::numerics::population::Evidence;
 use crate::profile::{Effort, Keep, Survey, Terms};
-use crate::report::{Report, Run, Threat};
+use crate::report::{ModelSummary, ProfileSet, Report, Run, Threat};
 use crate::threat::{Domain, Norm};
+use identity::{feature_digest, sources};
 use resume::Earlier;
-use stages::Parts;
+use stages::Extras;
 
 /// One model on one data set under one threat.
 pub struct Analysis<'a> {
     model: &'a Model,
+    /// The examples to work on. In a shard they are some of the `whole`.
     sample: Sample<'a>,
+    whole: Option<Sample<'a>>,
     training: Option<Sample<'a>>,
+    training_sources: Option<Vec<Source>>,
     /// Whether each example also occurs in the training data.
     seen: Vec<bool>,
     domain: Domain,
     settings: Settings,
+    notes: Vec<String>,
     candidates: Option<Candidates>,
     earlier: Option<Earlier>,
     started: Option<Instant>,
@@ -58,20 +70,25 @@ impl<'a> Analysis<'a> {
         settings.validate()?;
         let domain = settings.domain.clone().unwrap_or_else(|| data.default_domain());
         let rows = settings.rows.choose(data.rows(), settings.seed)?;
-        let seen = vec![false; rows.len()];
-        let sample = Sample::new(data, rows, model, settings.classes.as_deref(), &domain)?;
-        let norms = OnceLock::new();
+        let chosen = Sample::new(data, rows, model, settings.classes.as_deref(), &domain)?;
+        let (sample, whole) = match shard_of(&chosen, model, &settings)? {
+            Some(shard) => (shard, Some(chosen)),
+            None => (chosen, None),
+        };
         Ok(Self {
             model,
+            seen: vec![false; sample.rows().len()],
             sample,
+            whole,
             training: None,
-            seen,
+            training_sources: None,
             domain,
             settings,
+            notes: Vec::new(),
             candidates: None,
             earlier: None,
             started: None,
-            norms,
+            norms: OnceLock::new(),
             progress: &(),
         })
     }
@@ -85,13 +102,19 @@ impl<'a> Analysis<'a> {
         // Two different examples with one fingerprint would only widen the claim.
         let known: HashSet<_> = fingerprints(&training).into_iter().collect();
         self.seen = fingerprints(&self.sample).iter().map(|print| known.contains(print)).collect();
-        self.training = Some(training);
+        self.training_sources = Some(sources(&training));
+        self.training = Some(shard_of(&training, self.model, &self.settings)?.unwrap_or(training));
         Ok(self)
+    }
+
+    /// Starts the report's notes with these sentences on what was done to the inputs.
+    pub(crate) fn with_notes(self, notes: Vec<String>) -> Self {
+        Self { notes, ..self }
     }
 
     /// Adds the points of an outside attack: an NPZ file with `x` and, optionally, `index`.
     pub fn with_candidates(mut self, path: impl AsRef<Path>) -> Result<Self> {
-        self.candidates = Some(Candidates::load(path.as_ref(), self.model, &self.sample)?);
+        self.candidates = Some(Candidates::load(path.as_ref(), self.model, self.whole())?);
         Ok(self)
     }
 
@@ -108,22 +131,22 @@ impl<'a> Analysis<'a> {
 
     /// The pointwise adversarial risk.
     pub fn risk(&self) -> Result<Report> {
-        self.run(Parts { wasserstein: false, bounds: false })
+        self.run(Extras { wasserstein: false, bounds: false })
     }
 
     /// The pointwise risk, and the worst-case risk over Wasserstein balls.
     pub fn wasserstein(&self) -> Result<Report> {
-        self.run(Parts { wasserstein: true, bounds: false })
+        self.run(Extras { wasserstein: true, bounds: false })
     }
 
     /// The pointwise risk, λ⁺ and the generalization bounds.
     pub fn bound(&self) -> Result<Report> {
-        self.run(Parts { wasserstein: false, bounds: true })
+        self.run(Extras { wasserstein: false, bounds: true })
     }
 
     /// All of these.
     pub fn report(&self) -> Result<Report> {
-        self.run(Parts { wasserstein: true, bounds: true })
+        self.run(Extras { wasserstein: true, bounds: true })
     }
 
     /// The worst-case risk of any loss that falls with the margin, for each radius and order.
@@ -131,7 +154,7 @@ impl<'a> Analysis<'a> {
         &self,
         loss: &dyn MarginLoss,
     ) -> Result<Vec<crate::report::Wasserstein>> {
-        let (norm, balls) = (self.settings.norm, self.balls());
+        let (norm, balls) = (self.settings.norm, self.settings.balls());
         let mut survey = self.survey(
             &self.sample,
             norm,
@@ -141,8 +164,9 @@ impl<'a> Analysis<'a> {
         );
         survey.decide(&self.settings.eps, self.candidates.as_ref())?;
         self.measure(&mut survey, loss)?;
-        self.explore_balls(&mut survey, loss)?;
-        Ok(self.worst_cases(&survey, loss)?.entries)
+        self.explore_balls(&mut survey, loss, &balls)?;
+        let profiles = ProfileSet::taken_from(&mut survey, "data");
+        Ok(self.conclusion().worst_cases(&profiles, loss, None)?.entries)
     }
 
     fn start(&self) -> Instant {
@@ -205,20 +229,9 @@ impl<'a> Analysis<'a> {
         survey.measure(loss, &self.settings.eps, false)
     }
 
-    /// What a claim about the population rests on, or why there is none.
-    fn evidence(&self, loss: &dyn MarginLoss) -> Result<Evidence, String> {
-        match (self.settings.rows, loss.maximum()) {
-            (Rows::First(_), _) => {
-                Err("the first rows of a file need not be a random sample; use --sample".into())
-            }
-            (_, None) => Err(format!("the {loss} loss is unbounded")),
-            (_, Some(maximum)) => Ok(Evidence {
-                n: self.seen.len(),
-                seen: self.seen_count(),
-                delta: self.settings.delta,
-                maximum,
-            }),
-        }
+    /// The chosen rows of all the shards.
+    fn whole(&self) -> &Sample<'a> {
+        self.whole.as_ref().unwrap_or(&self.sample)
     }
 
     fn seen_count(&self) -> usize {
@@ -229,17 +242,18 @@ impl<'a> Analysis<'a> {
     fn blank_report(&self) -> Report {
         let Settings { norm, label_cost, rows, effort, side, seed, delta, .. } = self.settings;
         let run = Run {
-            data: self.sample.data().sources().to_vec(),
-            training: self.training.as_ref().map(|sample| sample.data().sources().to_vec()),
+            data: sources(self.whole()),
+            training: self.training_sources.clone(),
             candidates: self.candidates.as_ref().map(|candidates| candidates.source.clone()),
             scale: self.sample.data().scale(),
             classes: self.settings.classes.clone(),
-            features: Some(self.feature_digest()),
+            features: Some(feature_digest(self.whole(), 0)),
             rows,
             effort,
             budget: self.settings.budget.map(|budget| budget.as_secs_f64()),
             interrupted: false,
             resumed: self.earlier.as_ref().map(|earlier| earlier.source.clone()),
+            shards: None,
             side,
             seed,
             delta,
@@ -250,10 +264,26 @@ impl<'a> Analysis<'a> {
             n: self.seen.len(),
             run: Some(run),
             threat: Some(threat),
-            notes: self.sample.notes().to_vec(),
+            model: Some(ModelSummary::of(self.model, None)),
             ..Report::default()
         }
     }
+}
+
+/// The share of a sample that the settings ask for, if they name a shard.
+fn shard_of<'a>(
+    all: &Sample<'a>,
+    model: &Model,
+    settings: &Settings,
+) -> Result<Option<Sample<'a>>> {
+    let Some(shard) = settings.shard else { return Ok(None) };
+    let (data, n, count) = (all.data(), all.rows().len(), shard.count());
+    if n < count {
+        refuse!("{}: its {n} examples are too few for {count} shards", data.place());
+    }
+    let rows = shard.of(all.rows()).copied().collect();
+    // Every example has already been checked against the domain.
+    Sample::new(data, rows, model, settings.classes.as_deref(), &Domain::None).map(Some)
 }
 
 fn fingerprints(sample: &Sample) -> Vec<u64> {

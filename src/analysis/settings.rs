@@ -4,8 +4,11 @@ use std::time::Duration;
 
 use crate::data::Rows;
 use crate::error::{Result, refuse};
-use crate::numerics::loss::Loss;
+use crate::numerics::dual::Ball;
+use crate::numerics::loss::{Loss, MarginLoss};
 use crate::profile::{Effort, Side};
+use crate::report::Shard;
+use crate::rounding::up;
 use crate::threat::{Domain, MAX_RADIUS, Norm, check_label_cost, check_order};
 
 /// The most radii, and the most orders, in one run.
@@ -48,6 +51,11 @@ pub struct Settings {
     pub seed: u64,
     /// Whether the report keeps every witness's point. That takes as much memory as the data.
     pub keep_witnesses: bool,
+    /// The share of the rows, and of the training data, to work on. The report is then a part for
+    /// [`merge`](super::merge), and has only the pointwise risk on its own examples.
+    pub shard: Option<Shard>,
+    /// The limit of the report's [`Gate`](crate::report::Gate), if it is to have one.
+    pub risk_limit: Option<f64>,
 }
 
 impl Settings {
@@ -69,6 +77,8 @@ impl Settings {
             side: Side::default(),
             seed: 0,
             keep_witnesses: false,
+            shard: None,
+            risk_limit: None,
         }
     }
 
@@ -97,8 +107,49 @@ impl Settings {
         if self.budget.is_some_and(|budget| budget.is_zero() || budget > MAX_BUDGET) {
             refuse!("the budget must be above zero and at most {} seconds", MAX_BUDGET.as_secs());
         }
+        match (self.risk_limit, self.loss.maximum()) {
+            (Some(_), _) if self.shard.is_some() => {
+                refuse!("one shard cannot show that the risk is below a limit; ask that of `merge`")
+            }
+            (Some(limit), _) if !(limit > 0.0 && limit.is_finite()) => {
+                refuse!("the limit on the risk must be positive and finite, not {limit}")
+            }
+            // Such as a percentage, which every model would pass.
+            (Some(limit), Some(maximum)) if limit > maximum => {
+                refuse!(
+                    "the {} risk is at most {maximum}, so its limit cannot be {limit}",
+                    self.loss
+                )
+            }
+            _ => {}
+        }
         self.orders.iter().try_for_each(|&order| check_order(order))?;
         check_label_cost(self.label_cost)
+    }
+
+    /// The ball for a radius and an order. `None` where the risk is the pointwise one: at p = ∞
+    /// (Staib and Jegelka, Proposition 3.1) and at ε = 0.
+    pub(super) fn ball(&self, radius: f64, order: f64) -> Option<Ball> {
+        (radius > 0.0 && order.is_finite()).then_some(Ball {
+            radius,
+            order,
+            label_cost: self.flip_cost(),
+        })
+    }
+
+    /// Each radius with each order.
+    pub(super) fn pairs(&self) -> Vec<(f64, f64)> {
+        let Self { eps, orders, .. } = self;
+        eps.iter().flat_map(|&eps| orders.iter().map(move |&order| (eps, order))).collect()
+    }
+
+    pub(super) fn balls(&self) -> Vec<Ball> {
+        self.pairs().into_iter().filter_map(|(eps, order)| self.ball(eps, order)).collect()
+    }
+
+    /// ε_B, the ℓ2 radius of the attack set.
+    pub(super) fn euclidean_eps(&self, eps: f64, features: usize) -> f64 {
+        up::mul(eps, self.norm.euclidean_radius(features))
     }
 
     /// κ, which is ∞ where labels are fixed.

@@ -1,36 +1,39 @@
-//! The stages of a run, in order: first all the work on profiles, then the report.
+//! The stages of the work on profiles, in order. A [`Conclusion`] then makes a report of them.
 
 use super::budget::Surveys;
+use super::conclusion::Conclusion;
 use super::{Analysis, Settings};
 use crate::error::Result;
 use crate::margin::Score;
+use crate::numerics::dual::Ball;
 use crate::numerics::loss::MarginLoss;
 use crate::profile::{Effort, Keep, Side, Survey};
-use crate::report::{ModelSummary, ProfileSet, Report};
-use crate::threat::Norm;
+use crate::report::{ModelSummary, Order, Part, ProfileSet, Report, Shard};
+use crate::threat::{MAX_RADIUS, Norm};
 
 /// The examples among which pictures of witnesses are chosen.
 const PICTURED: usize = 1024;
 
-/// The optional parts of a report.
+/// What a report is to have besides the pointwise risk.
 #[derive(Clone, Copy)]
-pub(super) struct Parts {
+pub(super) struct Extras {
     pub wasserstein: bool,
     pub bounds: bool,
 }
 
 impl Analysis<'_> {
-    pub(super) fn run(&self, parts: Parts) -> Result<Report> {
+    pub(super) fn run(&self, extras: Extras) -> Result<Report> {
         let Settings { norm, loss, ref eps, budget, .. } = self.settings;
         let keep = if self.settings.keep_witnesses { Keep::All } else { Keep::First(PICTURED) };
-        let (start, balls) =
-            (self.start(), if parts.wasserstein { self.balls() } else { Vec::new() });
-        let clock = self.clock(start, balls.len() + if parts.bounds { 8 * eps.len() } else { 0 });
+        let start = self.start();
+        let balls = if extras.wasserstein { self.settings.balls() } else { Vec::new() };
+        let clock = self.clock(start, balls.len() + if extras.bounds { 8 * eps.len() } else { 0 });
+        let balls = self.with_leeway(balls, self.seen.len());
         // Each stage may take its share of the time that is left, so that none goes without.
         let mut stages = 1
             + usize::from(!loss.counts_errors())
-            + usize::from(parts.wasserstein)
-            + usize::from(parts.bounds);
+            + usize::from(extras.wasserstein)
+            + usize::from(extras.bounds);
         let mut next_stage = || {
             stages -= 1;
             clock.share(1.0 / (1.0 + 0.5 * stages as f64))
@@ -39,11 +42,11 @@ impl Analysis<'_> {
         let mut margins = self.survey(&self.sample, norm, Score::Margin, keep, next_stage());
         self.recall(&mut margins);
         let accepted = margins.decide(eps, self.candidates.as_ref())?;
-        if parts.wasserstein || (0..margins.n()).any(|i| margins.is_open(i, eps)) {
+        if extras.wasserstein || (0..margins.n()).any(|i| margins.is_open(i, eps)) {
             self.certify_globally(&mut margins)?;
         }
         // At a fixed effort, verdicts never depend on what other examples needed.
-        let fixed = budget.is_none().then(|| self.verdicts(&margins, accepted));
+        let fixed = budget.is_none().then(|| self.verdicts(&margins));
 
         let mut surveys = Surveys { margins, soft: None };
         if loss.score() == Score::SoftMargin {
@@ -56,40 +59,84 @@ impl Analysis<'_> {
             surveys.of_loss().terms.clock = next_stage();
             self.measure(surveys.of_loss(), &loss)?;
         }
-        if parts.wasserstein {
+        if extras.wasserstein {
             surveys.of_loss().terms.clock = next_stage();
-            self.explore_balls(surveys.of_loss(), &loss)?;
+            self.explore_balls(surveys.of_loss(), &loss, &balls)?;
         }
-        let groundwork = parts
-            .bounds
-            .then(|| self.survey_for_bounds(&mut surveys.margins, next_stage()))
-            .transpose()?;
+        let for_bounds =
+            extras.bounds.then(|| self.survey_for_bounds(&mut surveys.margins, next_stage()));
+        let (groundwork, more_profiles) = for_bounds.transpose()?.unzip();
         let history = budget.map(|_| self.spend(&mut surveys, &balls, start, clock)).transpose()?;
 
-        let mut report = fixed.unwrap_or_else(|| self.verdicts(&surveys.margins, accepted));
+        let mut report = fixed.unwrap_or_else(|| self.verdicts(&surveys.margins));
         report.history = history.unwrap_or_default();
-        let survey = surveys.of_loss();
-        self.score_pointwise(&mut report, survey);
-        if parts.wasserstein {
-            let found = self.worst_cases(survey, &loss)?;
-            report.wasserstein = found.entries;
-            report.bands = found.bands;
-            report.evidence.distributions = found.distributions;
-        }
-        report.bands.insert(0, self.pointwise_band(survey));
-        if let Some(groundwork) = groundwork {
-            self.generalization(&mut report, &surveys.margins, groundwork)?;
-        }
         report.model = Some(ModelSummary::of(self.model, self.norms.get()));
-        let surveys = [Some(surveys.margins), surveys.soft].into_iter().flatten();
-        report.profiles.splice(0..0, surveys.map(|survey| ProfileSet::of(survey, "data")));
-        if let Some(run) = report.run.as_mut().filter(|_| self.progress.interrupted()) {
-            run.interrupted = true;
-            report
-                .notes
-                .push("The run was interrupted, so its brackets are valid but wider.".into());
+        report.run.iter_mut().for_each(|run| run.interrupted = self.progress.interrupted());
+        let own = [Some(&mut surveys.margins), surveys.soft.as_mut()].into_iter().flatten();
+        let own = own.map(|survey| ProfileSet::taken_from(survey, "data"));
+        report.profiles = own.chain(more_profiles.into_iter().flatten()).collect();
+        let orders = self.settings.orders.iter().copied().map(Order);
+        let part = Part {
+            shard: self.settings.shard.unwrap_or(Shard::WHOLE),
+            total: self.whole().rows().len(),
+            loss,
+            gamma: self.settings.gamma,
+            orders: extras.wasserstein.then(|| orders.collect()),
+            notes: [&self.notes, self.sample.notes()].concat(),
+            seen: self.seen.clone(),
+            candidates: self.candidates.as_ref().map(|points| [accepted, points.len()]),
+            bounds: groundwork,
+        };
+        let witnesses = self.settings.keep_witnesses.then_some(&*surveys.of_loss());
+        self.conclusion().finish(report, part, witnesses)
+    }
+
+    pub(super) fn conclusion(&self) -> Conclusion<'_> {
+        Conclusion {
+            settings: &self.settings,
+            domain: &self.domain,
+            features: self.model.features(),
+            n: self.seen.len(),
+            seen: self.training.as_ref().map(|_| self.seen_count()),
+            progress: self.progress,
         }
-        Ok(report)
+    }
+
+    /// The balls to work on. The adversary of the merged whole spends a little more or less than
+    /// the average on a shard of `n` examples, so a shard also prepares for both.
+    pub(super) fn with_leeway(&self, balls: Vec<Ball>, n: usize) -> Vec<Ball> {
+        if self.settings.shard.is_none_or(|shard| shard.count() == 1) {
+            return balls;
+        }
+        let factor = 1.0 + 4.0 / (n as f64).sqrt();
+        let around = |ball: Ball| {
+            [1.0, factor, 1.0 / factor].map(|spending: f64| Ball {
+                radius: (ball.radius * spending.powf(1.0 / ball.order)).min(MAX_RADIUS),
+                ..ball
+            })
+        };
+        balls.into_iter().flat_map(around).collect()
+    }
+
+    /// Works on the profiles wherever the risks over the balls depend on them.
+    pub(super) fn explore_balls(
+        &self,
+        survey: &mut Survey,
+        loss: &dyn MarginLoss,
+        balls: &[Ball],
+    ) -> Result<()> {
+        let settings = &self.settings;
+        if settings.label_cost.is_some() && !loss.saturates() {
+            survey.add_other_labels()?;
+            survey.measure(loss, &settings.eps, true)?;
+        }
+        if loss.counts_errors() {
+            survey.locate_errors(balls)?;
+            self.narrow_distances(survey, balls)
+        } else {
+            survey.scout(loss, balls)?;
+            survey.refine(loss, balls, settings.effort.rounds())
+        }
     }
 
     /// Under ℓ2 and ℓ1, gives the examples what the global Lipschitz bounds certify.

@@ -1,38 +1,66 @@
-//! λ⁺ and the dual in Tu et al.'s metric, on the training sample where there is one.
+//! The work on λ⁺ and the generalization bounds, on the training sample where there is one.
+
+use rayon::prelude::*;
 
 use super::Analysis;
-use crate::bracket::{Bracket, Lower, Upper};
+use super::generalization::{Losses, tu_ball};
+use crate::bounds::{Network, Svm};
+use crate::bracket::Upper;
+use crate::certify::AffineModel;
 use crate::clock::Clock;
 use crate::data::Sample;
-use crate::error::{Error, Result};
-use crate::numerics::curve::LossCurve;
-use crate::numerics::dual::Ball;
-use crate::numerics::lambda::{LABEL_COST, lambda_minus, lambda_plus};
+use crate::error::Result;
+use crate::margin::Score;
 use crate::numerics::loss::{Loss, MarginLoss};
-use crate::numerics::magnitude::Magnitude;
 use crate::profile::{Keep, Steepest, Survey};
-use crate::report::{LambdaMinus, LambdaPlus, SteepestPair};
-use crate::rounding::up;
+use crate::report::{Family, Groundwork, ProfileSet, Sizes, SteepestPair};
+use crate::rounding::gamma;
 use crate::threat::Norm;
-
-/// The ball of Tu et al.'s inequality (1) for an attack set of ℓ2 radius `radius`.
-pub(super) fn tu_ball(radius: f64) -> Option<Ball> {
-    (radius > 0.0).then_some(Ball { radius, order: 1.0, label_cost: LABEL_COST })
-}
 
 impl Analysis<'_> {
     /// The sample that uniform bounds are about, and its name in a report.
-    pub(super) fn uniform_sample(&self) -> (&Sample<'_>, &'static str) {
+    fn uniform_sample(&self) -> (&Sample<'_>, &'static str) {
         self.training.as_ref().map_or((&self.sample, "data"), |training| (training, "training"))
     }
 
-    /// ε_B, the ℓ2 radius of the attack set.
-    pub(super) fn euclidean_eps(&self, eps: f64) -> f64 {
-        up::mul(eps, self.settings.norm.euclidean_radius(self.model.features()))
+    /// Returns the profiles in Tu et al.'s metric for each of the [`Losses`], and then those of any
+    /// training sample under the user's threat.
+    pub(super) fn survey_for_bounds<'s>(
+        &'s self,
+        measured: &mut Survey<'s>,
+        clock: Clock<'s>,
+    ) -> Result<(Groundwork, Vec<ProfileSet>)> {
+        let (settings, family, sizes) = (&self.settings, self.family(), self.sizes());
+        let (Losses { of_class: loss, chosen }, (sample, name)) =
+            (Losses::of(&family, settings), self.uniform_sample());
+        // The hinge loss of an SVM is worst where the ramp loss is, so one measurement serves both.
+        let measure = |survey: &mut Survey<'s>| {
+            survey.terms.clock = clock.share(0.4);
+            survey.measure(&loss, &settings.eps, false)
+        };
+        if loss != settings.loss {
+            measure(measured)?;
+        }
+        let mut training = self
+            .training
+            .as_ref()
+            .map(|sample| self.survey(sample, settings.norm, Score::Margin, Keep::First(0), clock));
+        training.as_mut().map(measure).transpose()?;
+        let chosen = chosen.map(|loss| self.survey_steepness(&loss, measured, clock.share(0.5)));
+        let (chosen, chosen_steepest) = chosen.transpose()?.unzip();
+        let (steep, steepest) = self.survey_steepness(&loss, measured, clock)?;
+
+        let Steepest { slope, example, label: new_label, distance, point } =
+            chosen_steepest.unwrap_or(steepest);
+        let (row, label) = (sample.rows()[example], sample.class(example));
+        let steepest = SteepestPair { row, label, new_label, distance, point };
+        let surveys = [chosen, Some(steep), training].into_iter().flatten();
+        let sets = surveys.map(|mut survey| ProfileSet::taken_from(&mut survey, name));
+        Ok((Groundwork { family, sizes, slope, steepest }, sets.collect()))
     }
 
     /// Profiles that bracket λ⁺ and the dual at each radius, and the witness of λ⁺.
-    pub(super) fn survey_steepness<'s>(
+    fn survey_steepness<'s>(
         &'s self,
         loss: &Loss,
         earlier: &Survey,
@@ -43,49 +71,58 @@ impl Analysis<'_> {
         self.bound_globally(&mut survey);
         survey.evaluate(earlier)?;
         let steepest = survey.bound_steepness(loss)?;
-        let balls: Vec<_> =
-            self.settings.eps.iter().filter_map(|&eps| tu_ball(self.euclidean_eps(eps))).collect();
+        let ball = |&eps: &f64| tu_ball(self.settings.euclidean_eps(eps, self.model.features()));
+        let balls =
+            self.with_leeway(self.settings.eps.iter().filter_map(ball).collect(), survey.n());
         survey.refine(loss, &balls, self.settings.effort.rounds() / 3)?;
         Ok((survey, steepest))
     }
 
-    /// λ⁺ with its witness, λ⁻, and the bound that the paper prints.
-    pub(super) fn lambda_entry(
-        &self,
-        steepest: Steepest,
-        loss: &Loss,
-        curves: &[LossCurve],
-        published: Result<Magnitude, String>,
-    ) -> Result<LambdaPlus> {
-        let Steepest { slope, example, label: new_label, distance, point } = steepest;
-        let (bracket, sample) =
-            (Bracket { lower: slope, ..lambda_plus(curves) }, self.uniform_sample().0);
-        let pair = SteepestPair {
-            row: sample.rows()[example],
-            label: sample.class(example),
-            new_label,
-            distance,
-            point,
-        };
-        if !bracket.contains(bracket.lower.0) {
-            return Err(Error::Internal(format!("the bracket on λ⁺ is {bracket:?}")));
+    fn family(&self) -> Family {
+        let norms = self.norms();
+        match AffineModel::new(&self.model.graph, Norm::L2).filter(|_| self.model.classes() == 2) {
+            Some(affine) => {
+                let (weights, bias) = affine.difference(1, 0);
+                Family::Svm(Svm {
+                    weights: weights.iter().map(|w| w.magnitude()).collect(),
+                    bias: bias.magnitude(),
+                })
+            }
+            None => Network::of(self.model, norms)
+                .map_or_else(|reason| Family::Uncovered(reason.into()), Family::Network),
         }
-        let minus = |&eps: &f64| LambdaMinus {
-            eps,
-            bracket: lambda_minus(curves, bracket, self.euclidean_eps(eps)),
+    }
+
+    fn sizes(&self) -> Sizes {
+        let sample = self.uniform_sample().0;
+        let of_example = |evaluator: &mut crate::model::Evaluator, i| {
+            let (x, label) = (sample.example(i), sample.class(i));
+            let logits = evaluator.logits(&x);
+            let others =
+                logits.iter().enumerate().filter(|(class, _)| *class != label).map(|(_, &v)| v);
+            let (rival, lowest) =
+                others.fold((f32::MIN, logits[label]), |(high, low), v| (high.max(v), low.min(v)));
+            let margin = f64::from(logits[label]) - f64::from(rival);
+            let square = x.iter().map(|&v| f64::from(v).powi(2)).sum::<f64>();
+            [square, margin, margin + f64::from(rival.max(logits[label])) - f64::from(lowest)]
         };
-        Ok(LambdaPlus {
-            bracket,
-            published: published.as_ref().map_or(Upper(f64::INFINITY), |bound| bound.upper()),
-            log10_published: published.as_ref().ok().copied(),
-            published_reason: published.err(),
-            norm: Norm::L2,
-            label_cost: LABEL_COST,
-            loss: loss.to_string(),
-            gamma: if let Loss::Ramp { gamma } = *loss { Some(gamma) } else { None },
-            sample: self.uniform_sample().1.into(),
-            witness: (slope > Lower(0.0)).then_some(pair),
-            lambda_minus: self.settings.eps.iter().map(minus).collect(),
-        })
+        let each: Vec<_> = (0..sample.rows().len())
+            .into_par_iter()
+            .map_init(|| self.model.evaluator(), of_example)
+            .collect();
+        let largest = |column: usize| each.iter().map(|row| row[column]).fold(f64::MIN, f64::max);
+        let total = each.iter().map(|row| row[0]).sum::<f64>()
+            * (1.0 + gamma(each.len() + self.model.features()));
+        Sizes {
+            n: each.len(),
+            total: self
+                .training
+                .as_ref()
+                .map_or(self.whole().rows().len(), |all| all.data().rows()),
+            radius: largest(0).sqrt(),
+            mean_square: total / each.len() as f64,
+            margin: Upper(largest(1)),
+            spread: Upper(largest(2)),
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! The Wasserstein parts of a report.
 
+use super::conclusion::Conclusion;
 use super::pointwise::risk_at;
-use super::{Analysis, Settings};
 use crate::bracket::{Bracket, Lower, Upper};
 use crate::error::{Error, Result};
 use crate::numerics::curve::{Attained, LossCurve, mean};
@@ -9,7 +9,7 @@ use crate::numerics::dual::{Ball, Move, WorstCase};
 use crate::numerics::lambda::psi;
 use crate::numerics::loss::MarginLoss;
 use crate::profile::Survey;
-use crate::report::{Atom, Band, Dual, DualPoint, Order, Wasserstein};
+use crate::report::{Atom, Band, Dual, DualPoint, Order, ProfileSet, Wasserstein};
 use crate::rounding::{Interval, down, up};
 
 pub(super) struct WorstCases {
@@ -22,54 +22,23 @@ pub(super) struct WorstCases {
 /// Samples larger than this get fewer points on their curves.
 const LARGE_SAMPLE: usize = 100_000;
 
-impl Analysis<'_> {
-    /// The ball for a radius and an order. `None` where the risk is the pointwise one: at p = ∞
-    /// (Staib and Jegelka, Proposition 3.1) and at ε = 0.
-    fn ball(&self, radius: f64, order: f64) -> Option<Ball> {
-        (radius > 0.0 && order.is_finite()).then_some(Ball {
-            radius,
-            order,
-            label_cost: self.settings.flip_cost(),
-        })
-    }
-
-    /// Each radius with each order.
-    fn pairs(&self) -> Vec<(f64, f64)> {
-        let Settings { eps, orders, .. } = &self.settings;
-        eps.iter().flat_map(|&eps| orders.iter().map(move |&order| (eps, order))).collect()
-    }
-
-    pub(super) fn balls(&self) -> Vec<Ball> {
-        self.pairs().into_iter().filter_map(|(eps, order)| self.ball(eps, order)).collect()
-    }
-
-    /// Works on the profiles wherever the risks over the balls depend on them.
-    pub(super) fn explore_balls(&self, survey: &mut Survey, loss: &dyn MarginLoss) -> Result<()> {
-        let (settings, balls) = (&self.settings, self.balls());
-        if settings.label_cost.is_some() && !loss.saturates() {
-            survey.add_other_labels()?;
-            survey.measure(loss, &settings.eps, true)?;
-        }
-        if loss.counts_errors() {
-            survey.locate_errors(&balls)?;
-            self.narrow_distances(survey, &balls)
-        } else {
-            survey.scout(loss, &balls)?;
-            survey.refine(loss, &balls, settings.effort.rounds())
-        }
-    }
-
-    pub(super) fn worst_cases(&self, survey: &Survey, loss: &dyn MarginLoss) -> Result<WorstCases> {
-        let (settings, pairs, flips) =
-            (&self.settings, self.pairs(), self.settings.label_cost.is_some());
-        let curves = survey.curves(loss, flips);
+impl Conclusion<'_> {
+    /// The risk over each ball. Its distribution needs the survey that has the `witnesses`.
+    pub fn worst_cases(
+        &self,
+        profiles: &ProfileSet,
+        loss: &dyn MarginLoss,
+        witnesses: Option<&Survey>,
+    ) -> Result<WorstCases> {
+        let (settings, pairs) = (self.settings, self.settings.pairs());
+        let curves = profiles.curves(loss, settings.label_cost.is_some());
         let mut found =
             WorstCases { entries: Vec::new(), bands: Vec::new(), distributions: Vec::new() };
         self.progress.begin("duals", pairs.len());
         for (eps, order) in pairs {
             let (entry, moves) = self.worst_case(&curves, loss, eps, order)?;
             found.entries.push(entry);
-            if settings.keep_witnesses {
+            if let Some(survey) = witnesses {
                 let atoms = moves
                     .iter()
                     .filter(|step| step.share > 0.0)
@@ -96,9 +65,11 @@ impl Analysis<'_> {
     ) -> Result<(Wasserstein, Vec<Move>)> {
         // Within W_∞ a label may change if its cost fits the radius.
         let flips = self.settings.flip_cost() <= eps;
-        let (evidence, pointwise) =
-            (self.evidence(loss), risk_at(curves, eps, flips && self.ball(eps, order).is_none()));
-        let (mut empirical, population, dual, moves) = match self.ball(eps, order) {
+        let (evidence, pointwise) = (
+            self.evidence(loss),
+            risk_at(curves, eps, flips && self.settings.ball(eps, order).is_none()),
+        );
+        let (mut empirical, population, dual, moves) = match self.settings.ball(eps, order) {
             None => (
                 pointwise,
                 evidence.map(|evidence| evidence.mean(pointwise)),
@@ -155,7 +126,7 @@ impl Analysis<'_> {
             .collect();
         let extra = (1..24)
             .filter(|_| curves.len() <= LARGE_SAMPLE)
-            .filter_map(|i| self.ball(top * (f64::from(i) / 24.0).powi(2), order));
+            .filter_map(|i| self.settings.ball(top * (f64::from(i) / 24.0).powi(2), order));
         solved.extend(
             extra
                 .map(|ball| (ball.radius, ball.worst_case(curves)))

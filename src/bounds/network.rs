@@ -4,6 +4,7 @@
 use std::f64::consts::SQRT_2;
 
 use ndarray::array;
+use serde::{Deserialize, Serialize};
 
 use super::{Class, Grid, Reading};
 use crate::model::graph::{Affine, Op};
@@ -17,7 +18,7 @@ use crate::rounding::{Interval, up};
 use crate::threat::Norm;
 
 /// One learned affine map.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Layer {
     /// The norms of its matrix.
     pub norms: LayerNorms,
@@ -30,7 +31,7 @@ pub struct Layer {
 }
 
 /// A feed-forward network, as the corollary sees it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Network {
     /// Its layers.
     pub layers: Vec<Layer>,

@@ -1,5 +1,7 @@
 //! The class of Corollary 1: the hinge loss of x ↦ w·x with ‖w‖ ≤ Λ, on ‖x‖ ≤ r.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Class, Grid, Reading};
 use crate::numerics::covering::{entropy_integral, ln_cover_of_ball};
 use crate::numerics::magnitude::Magnitude;
@@ -7,7 +9,7 @@ use crate::rounding::up;
 use crate::threat::Norm;
 
 /// A linear classifier for two classes, x ↦ w·x + b.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Svm {
     /// At least the size of each weight.
     pub weights: Vec<f64>,

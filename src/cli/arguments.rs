@@ -1,83 +1,173 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use riskbound::data::Rows;
-use riskbound::{Effort, Norm, Side};
+use rayon::ThreadPoolBuilder;
+
+use super::help;
+use super::outcome::Outputs;
+use super::values::{DomainOption, number, seconds};
+use crate::data::{ReadOptions, Rows};
+use crate::error::Result;
+use crate::model::Model;
+use crate::profile::{Effort, Side};
+use crate::report::Shard;
+use crate::threat::Norm;
 
 /// How bad can a classifier's risk get under attack? riskbound brackets it between attacks that
 /// can be replayed and certificates that are proven.
 #[derive(Parser)]
-#[command(version, max_term_width = 100, after_help = EXAMPLES)]
+#[command(name = "riskbound", version, max_term_width = 100, after_help = help::ALL)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
     /// The number of threads [default: one for each core]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
-    pub threads: Option<u16>,
+    threads: Option<u16>,
 }
 
-const EXAMPLES: &str = "\
-Examples:
-  riskbound report model.onnx test.npz --norm inf --eps 2/255,8/255 --html report.html
-  riskbound risk model.onnx images.npy --labels labels.npy --norm 2 --eps 0.5 --witnesses found.npz
-  riskbound wasserstein svm.onnx test.csv --norm 2 --eps 0.1 --order 1,2 --loss hinge
-  riskbound distance train.npz test.npz --norm 2 --order 1";
+impl Cli {
+    /// Parses the words that follow `riskbound`.
+    pub fn of(words: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self, clap::Error> {
+        Self::try_parse_from(
+            ["riskbound".into()].into_iter().chain(words.into_iter().map(Into::<OsString>::into)),
+        )
+    }
+
+    pub fn threads(&self) -> ThreadPoolBuilder {
+        ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from))
+    }
+}
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Everything below about one model, as one report
-    Report(WithBalls),
-    /// The risk when each example may move by ε
-    Risk(Analyse),
-    /// The risk when the distribution may move by ε in a Wasserstein distance
-    Wasserstein(WithBalls),
-    /// λ⁺ and the generalization bounds, beside the measured risk
-    Bound(Analyse),
-    /// The exact Wasserstein distance between two data sets
-    Distance(Distance),
+    #[command(flatten)]
+    Reporting(Box<Request>),
     /// Train a classifier, plain or robust, and write it as ONNX
-    Train(Box<crate::train::Train>),
-    /// A model's layers, shapes and norms, as they were understood
-    Inspect {
+    #[command(after_help = help::TRAIN)]
+    Train(Box<super::train::Train>),
+    /// Print a script with which a shell completes commands and options
+    #[command(after_help = help::COMPLETIONS)]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+/// The commands that end in a report.
+#[derive(Subcommand)]
+pub enum Request {
+    /// The next three as one report, or a comparison of several models
+    #[command(after_help = help::REPORT)]
+    #[command(
+        override_usage = "riskbound report [OPTIONS] --norm <inf|2|1> --eps <E[,E…]> <MODEL>... <DATA>"
+    )]
+    Report {
         #[command(flatten)]
-        model: ModelFile,
+        inputs: Models,
+        #[command(flatten)]
+        options: Analyse,
+        #[command(flatten)]
+        balls: Balls,
+    },
+    /// The risk when each example may move by ε
+    #[command(after_help = help::RISK)]
+    Risk {
+        #[command(flatten)]
+        inputs: OneModel,
+        #[command(flatten)]
+        options: Analyse,
+    },
+    /// The risk when the distribution may move by ε in a Wasserstein distance
+    #[command(after_help = help::WASSERSTEIN)]
+    Wasserstein {
+        #[command(flatten)]
+        inputs: OneModel,
+        #[command(flatten)]
+        options: Analyse,
+        #[command(flatten)]
+        balls: Balls,
+    },
+    /// λ⁺ and the generalization bounds, beside the measured risk
+    #[command(after_help = help::BOUND)]
+    Bound {
+        #[command(flatten)]
+        inputs: OneModel,
+        #[command(flatten)]
+        options: Analyse,
+    },
+    /// The report of a whole run, from the parts that --shard wrote
+    #[command(after_help = help::MERGE)]
+    Merge {
+        /// The JSON report of each shard, in any order
+        #[arg(required = true, value_name = "PART.json")]
+        parts: Vec<PathBuf>,
+        #[command(flatten)]
+        gate: GateOption,
+        #[command(flatten)]
+        outputs: Outputs,
+    },
+    /// The exact Wasserstein distance between two data sets
+    #[command(after_help = help::DISTANCE)]
+    Distance(Distance),
+    /// A model's layers, shapes and norms, as they were understood
+    #[command(after_help = help::INSPECT)]
+    Inspect {
+        /// The classifier, as an ONNX file
+        model: PathBuf,
+        #[command(flatten)]
+        normalisation: Normalisation,
         #[command(flatten)]
         outputs: Outputs,
     },
 }
 
-/// A decimal number, or a fraction such as 8/255.
-pub fn number(text: &str) -> Result<f64, String> {
-    let (above, below) = text.split_once('/').unwrap_or((text, "1"));
-    match (above.trim().parse::<f64>(), below.trim().parse::<f64>()) {
-        (Ok(above), Ok(below)) if !(above / below).is_nan() => Ok(above / below + 0.0),
-        _ => Err("expected a number such as 0.03 or 8/255".into()),
+impl Request {
+    pub fn outputs(&self) -> &Outputs {
+        match self {
+            Self::Report { options, .. }
+            | Self::Risk { options, .. }
+            | Self::Wasserstein { options, .. }
+            | Self::Bound { options, .. } => &options.outputs,
+            Self::Distance(Distance { outputs, .. })
+            | Self::Merge { outputs, .. }
+            | Self::Inspect { outputs, .. } => outputs,
+        }
+    }
+
+    /// Whether it has a valid result at any time.
+    pub fn can_stop_early(&self) -> bool {
+        !matches!(self, Self::Distance(_) | Self::Merge { .. } | Self::Inspect { .. })
     }
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
-    let seconds = number(text).ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.ok_or("expected a number of seconds, such as 60".into())
+#[derive(Args)]
+pub struct OneModel {
+    /// The classifier, as an ONNX file
+    model: PathBuf,
+    /// The examples, in a file of arrays, a table, or another of the formats in the manual
+    data: PathBuf,
 }
 
-#[derive(Clone)]
-pub enum DomainChoice {
-    Given(riskbound::Domain),
-    File(PathBuf),
+#[derive(Args)]
+pub struct Models {
+    /// One classifier or several as ONNX files, and last the examples, in a file of arrays, a
+    /// table, or another of the formats in the manual
+    // As two arguments, they could have no option between them.
+    #[arg(required = true, value_name = "MODEL|DATA")]
+    pub files: Vec<PathBuf>,
+    /// What a comparison calls a model. Give it once for each [default: the file's name]
+    #[arg(long, help_heading = "Model")]
+    pub name: Vec<String>,
 }
 
-pub fn domain(text: &str) -> Result<DomainChoice, String> {
-    let range =
-        text.split_once(',').and_then(|(lo, hi)| Some((number(lo).ok()?, number(hi).ok()?)));
-    Ok(DomainChoice::Given(match (text.strip_prefix("ball:"), range) {
-        _ if text.eq_ignore_ascii_case("none") => riskbound::Domain::None,
-        (Some(radius), _) => riskbound::Domain::Ball { radius: number(radius)? },
-        (_, Some((lo, hi))) => riskbound::Domain::Box { lo, hi },
-        _ => return Ok(DomainChoice::File(text.into())),
-    }))
+impl From<OneModel> for Models {
+    fn from(OneModel { model, data }: OneModel) -> Self {
+        Self { files: vec![model, data], name: Vec::new() }
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -89,15 +179,24 @@ pub enum LossChoice {
 }
 
 #[derive(Args)]
-pub struct ModelFile {
-    /// The classifier, as an ONNX file
-    pub model: PathBuf,
+pub struct Normalisation {
     /// Subtract this from the data before the model: one value, or one for each channel or feature
     #[arg(long, value_name = "M[,M…]", value_delimiter = ',', value_parser = number, allow_hyphen_values = true, help_heading = "Model")]
-    pub mean: Vec<f64>,
+    mean: Vec<f64>,
     /// Then divide by this. ε stays in the units of the data
     #[arg(long, value_name = "S[,S…]", value_delimiter = ',', value_parser = number, help_heading = "Model")]
-    pub std: Vec<f64>,
+    std: Vec<f64>,
+}
+
+impl Normalisation {
+    pub fn apply(&self, model: Model) -> Result<Model> {
+        match (&self.mean[..], &self.std[..]) {
+            ([], []) => Ok(model),
+            (mean, []) => model.normalised(mean, &[1.0]),
+            ([], std) => model.normalised(&[0.0], std),
+            (mean, std) => model.normalised(mean, std),
+        }
+    }
 }
 
 #[derive(Args)]
@@ -105,13 +204,13 @@ pub struct ModelFile {
 pub struct Reading {
     /// The CSV column that holds the labels
     #[arg(long, value_name = "NAME", default_value = "label")]
-    pub label_column: String,
+    label_column: String,
     /// Divide the stored values by this [default: 255 for 8-bit values, else 1]
     #[arg(long, value_name = "S", value_parser = number)]
-    pub scale: Option<f64>,
+    scale: Option<f64>,
     /// The index of a LIBSVM file's first feature, where the file cannot show it
     #[arg(long, value_name = "0|1", value_parser = clap::value_parser!(u8).range(0..=1))]
-    pub first_index: Option<u8>,
+    first_index: Option<u8>,
     /// Use the first N rows. Files are often sorted, so this gives no claim about the population
     #[arg(long, value_name = "N", conflicts_with = "sample")]
     first: Option<usize>,
@@ -124,28 +223,50 @@ pub struct Reading {
 }
 
 impl Reading {
+    pub fn options(&self, labels: &Option<PathBuf>, features: Option<usize>) -> ReadOptions {
+        ReadOptions {
+            labels: labels.clone(),
+            label_column: self.label_column.clone(),
+            scale: self.scale,
+            features,
+            first_index: self.first_index.map(usize::from),
+        }
+    }
+
     pub fn rows(&self) -> Rows {
         self.first.map(Rows::First).or(self.sample.map(Rows::Sample)).unwrap_or_default()
     }
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Output")]
-pub struct Outputs {
-    /// Write the report as JSON. With `-`, print only the JSON
-    #[arg(long, value_name = "FILE")]
-    pub json: Option<PathBuf>,
-    /// Write the report as one self-contained page
-    #[arg(long, value_name = "FILE")]
-    pub html: Option<PathBuf>,
+pub struct Labelling {
+    /// The labels, where the data holds none
+    #[arg(long, value_name = "FILE", help_heading = "Data")]
+    pub labels: Option<PathBuf>,
+    /// The label of each class, in the model's order [default: the model's own, or else class
+    /// numbers; a new model takes the distinct labels, sorted]
+    #[arg(
+        long,
+        value_name = "A,B…",
+        value_delimiter = ',',
+        allow_hyphen_values = true,
+        help_heading = "Data"
+    )]
+    pub classes: Option<Vec<String>>,
+}
+
+#[derive(Args)]
+pub struct GateOption {
+    /// Exit with status 3 unless every upper end of a risk is below this: for each ε and order, on
+    /// the examples and on the population
+    #[arg(long, value_name = "X", value_parser = number, allow_negative_numbers = true, help_heading = "Output")]
+    pub require_risk_below: Option<f64>,
 }
 
 #[derive(Args)]
 pub struct Analyse {
     #[command(flatten)]
-    pub model: ModelFile,
-    /// The examples: IDX, NPY, NPZ (x and y), CSV or LIBSVM, gzipped or not
-    pub data: PathBuf,
+    pub normalisation: Normalisation,
 
     /// The norm that measures a perturbation
     #[arg(long, value_name = "inf|2|1", help_heading = "Threat")]
@@ -153,10 +274,8 @@ pub struct Analyse {
     /// The radii, in the units of the data, such as 0.03 or 8/255
     #[arg(long, required = true, value_name = "E[,E…]", value_delimiter = ',', value_parser = number, allow_negative_numbers = true, help_heading = "Threat")]
     pub eps: Vec<f64>,
-    /// The set that the adversary cannot leave: a box, an ℓ2 ball, or a file with a box for each
-    /// feature [default: 0,1 for 8-bit images, else none]
-    #[arg(long, value_name = "LO,HI|ball:R|FILE|none", value_parser = domain, allow_hyphen_values = true, help_heading = "Threat")]
-    pub domain: Option<DomainChoice>,
+    #[command(flatten)]
+    pub domain: DomainOption,
     /// The loss whose risk is bracketed. Each generalization bound uses its own
     #[arg(long, default_value = "zero-one", help_heading = "Threat")]
     pub loss: LossChoice,
@@ -167,18 +286,8 @@ pub struct Analyse {
     #[arg(long, default_value = "0.05", value_parser = number, help_heading = "Threat")]
     pub delta: f64,
 
-    /// The labels, where the data holds none
-    #[arg(long, value_name = "FILE", help_heading = "Data")]
-    pub labels: Option<PathBuf>,
-    /// The label of each of the model's classes, in order, where labels are not class numbers
-    #[arg(
-        long,
-        value_name = "A,B…",
-        value_delimiter = ',',
-        allow_hyphen_values = true,
-        help_heading = "Data"
-    )]
-    pub classes: Option<Vec<String>>,
+    #[command(flatten)]
+    pub labelling: Labelling,
     /// The data that the model was trained on: the sample for λ⁺ and the generalization bounds
     #[arg(long, value_name = "FILE", help_heading = "Data")]
     pub train_data: Option<PathBuf>,
@@ -197,6 +306,10 @@ pub struct Analyse {
     /// Go on from a JSON report of the same model, data and threat
     #[arg(long, value_name = "REPORT.json", help_heading = "Work")]
     pub resume: Option<PathBuf>,
+    /// Do one of N shares of the run, and write it with --json for `riskbound merge`. I counts from
+    /// 1 to N, or from 0 to N − 1
+    #[arg(long, value_name = "I/N", help_heading = "Work")]
+    pub shard: Option<Shard>,
     /// The ends of the bracket to work on
     #[arg(long, default_value = "both", help_heading = "Work")]
     pub side: Side,
@@ -207,6 +320,8 @@ pub struct Analyse {
     /// Write the closest error of each attacked example (index, x, y, distance)
     #[arg(long, value_name = "FILE.npz", help_heading = "Output")]
     pub witnesses: Option<PathBuf>,
+    #[command(flatten)]
+    pub gate: GateOption,
     #[command(flatten)]
     pub outputs: Outputs,
 }
@@ -220,16 +335,8 @@ pub struct Balls {
     #[arg(long, value_name = "K", value_parser = number, help_heading = "Threat")]
     pub label_cost: Option<f64>,
     /// Write the worst-case distribution (x, y, weight, origin), for one ε and one order
-    #[arg(long, value_name = "FILE.npz", help_heading = "Output")]
+    #[arg(long, value_name = "FILE.npz", conflicts_with = "shard", help_heading = "Output")]
     pub distribution: Option<PathBuf>,
-}
-
-#[derive(Args)]
-pub struct WithBalls {
-    #[command(flatten)]
-    pub analyse: Analyse,
-    #[command(flatten)]
-    pub balls: Balls,
 }
 
 #[derive(Args)]

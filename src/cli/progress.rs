@@ -4,15 +4,16 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use riskbound::{Bracket, Error, Result};
 
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+use crate::{Bracket, Error, Progress, Result};
+
+pub static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// From now on Ctrl-C ends the analysis early, and a second one ends the process.
 pub fn catch_interrupts() -> Result<()> {
     let caught = ctrlc::set_handler(|| {
         if INTERRUPTED.swap(true, Ordering::Relaxed) {
-            std::process::exit(130);
+            std::process::exit(super::status::INTERRUPTED.into());
         }
         say("Stopping, with the brackets so far. Press Ctrl-C again to quit without them.");
     });
@@ -20,39 +21,39 @@ pub fn catch_interrupts() -> Result<()> {
 }
 
 /// A line on standard error. If that is closed, the run is still worth finishing.
-fn say(line: &str) {
+pub fn say(line: &str) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
-pub struct Bar(ProgressBar);
+pub struct Bar<'a> {
+    bar: ProgressBar,
+    stop: &'a AtomicBool,
+}
 
-impl Bar {
-    pub fn new() -> Self {
+impl<'a> Bar<'a> {
+    pub fn new(stop: &'a AtomicBool) -> Self {
         let style = ProgressStyle::with_template("{msg:28} {wide_bar} {pos}/{len}, {eta} left");
-        Self(
-            ProgressBar::new(0)
-                .with_style(style.expect("the template is valid"))
-                .with_finish(ProgressFinish::AndClear),
-        )
+        let bar = ProgressBar::new(0).with_style(style.expect("the template is valid"));
+        Self { bar: bar.with_finish(ProgressFinish::AndClear), stop }
     }
 }
 
-impl riskbound::Progress for Bar {
+impl Progress for Bar<'_> {
     fn begin(&self, stage: &str, total: usize) {
-        self.0.reset();
-        self.0.set_length(total as u64);
-        self.0.set_message(stage.to_owned());
+        self.bar.reset();
+        self.bar.set_length(total as u64);
+        self.bar.set_message(stage.to_owned());
     }
 
     fn advance(&self, steps: usize) {
-        self.0.inc(steps as u64);
+        self.bar.inc(steps as u64);
     }
 
     fn narrowed(&self, seconds: f64, risk: &str, bracket: Bracket) {
-        self.0.suspend(|| say(&format!("{seconds:7.1} s  {risk:9}  {bracket}")));
+        self.bar.suspend(|| say(&format!("{seconds:7.1} s  {risk:9}  {bracket}")));
     }
 
     fn interrupted(&self) -> bool {
-        INTERRUPTED.load(Ordering::Relaxed)
+        self.stop.load(Ordering::Relaxed)
     }
 }

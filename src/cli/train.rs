@@ -4,16 +4,17 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use riskbound::data::read_box_of_shape;
-use riskbound::files::check_outputs;
-use riskbound::train::{
+
+use super::Memory;
+use super::arguments::{Labelling, Reading};
+use super::progress::{Bar, INTERRUPTED};
+use super::values::{DomainOption, number};
+use crate::files::check_outputs;
+use crate::train::{
     Architecture, Device, ETAS, Exponent, Learner, Method, NetworkRecipe, Optimiser, Precision,
     Recipe, STEPS, Schedule, SvmMethod, SvmRecipe, Training,
 };
-use riskbound::{Error, Model, Result};
-
-use crate::arguments::{DomainChoice, Reading, domain, number};
-use crate::progress::Bar;
+use crate::{Dataset, Error, Model, Result};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum MethodChoice {
@@ -55,16 +56,9 @@ enum OptimiserChoice {
     Sgd,
 }
 
-const EXAMPLES: &str = "\
-Examples:
-  riskbound train train.npz --method fdro --norm inf --eps 0.1 --epochs 10 --out model.onnx
-  riskbound train train.npz --method ibp --norm inf --eps 8/255 --validation 0.1 --out model.onnx
-  riskbound train table.csv --method wasserstein-svm --norm 2 --eps 0.05 --label-cost 1 --out svm.onnx";
-
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
 pub struct Train {
-    /// The examples: IDX, NPY, NPZ (x and y), CSV or LIBSVM, gzipped or not
+    /// The examples, in a file of arrays, a table, or another of the formats in the manual
     data: PathBuf,
     /// What to train, and against what
     #[arg(long)]
@@ -85,26 +79,14 @@ pub struct Train {
     /// The radius, in the units of the data. erm, wrm and svm need none, and use it only to validate
     #[arg(long, value_name = "E", requires = "norm", value_parser = number, allow_negative_numbers = true, help_heading = "Threat")]
     eps: Option<f64>,
-    /// The set that the adversary cannot leave: a box, an ℓ2 ball, or a file with a box for each
-    /// feature [default: 0,1 for 8-bit images, else none]
-    #[arg(long, value_name = "LO,HI|ball:R|FILE|none", value_parser = domain, allow_hyphen_values = true, help_heading = "Threat")]
-    domain: Option<DomainChoice>,
+    #[command(flatten)]
+    domain: DomainOption,
 
     #[command(flatten)]
     tuning: Tuning,
 
-    /// The labels, where the data holds none
-    #[arg(long, value_name = "FILE", help_heading = "Data")]
-    labels: Option<PathBuf>,
-    /// The label of each class, in order [default: the distinct labels, sorted]
-    #[arg(
-        long,
-        value_name = "A,B…",
-        value_delimiter = ',',
-        allow_hyphen_values = true,
-        help_heading = "Data"
-    )]
-    classes: Option<Vec<String>>,
+    #[command(flatten)]
+    labelling: Labelling,
     /// Hold out this part of each class, and measure on it [default: 0.2 to choose η, else 0]
     #[arg(long, value_name = "SHARE", value_parser = number, help_heading = "Data")]
     validation: Option<f64>,
@@ -301,7 +283,7 @@ impl Train {
         let recipe = Recipe {
             rows: self.reading.rows(),
             validation: self.validation,
-            classes: self.classes.clone(),
+            classes: self.labelling.classes.clone(),
             seed: self.reading.seed,
             ..Recipe::new(self.tuning.clone().learner(self.method)?, norm, eps)
         };
@@ -337,8 +319,6 @@ impl Train {
         let [checkpoint, budgets] = self.side_files(&recipe.learner)?;
         let json = self.json.as_deref().filter(|path| *path != Path::new("-"));
         let start = self.init.as_ref().map(Model::load).transpose()?;
-        let domain_file =
-            if let Some(DomainChoice::File(path)) = &self.domain { Some(&**path) } else { None };
         let outputs = [
             Some(&*self.out),
             checkpoint.as_deref(),
@@ -346,22 +326,18 @@ impl Train {
             self.metrics.as_deref(),
             json,
         ];
-        let inputs = [Some(&*self.data), self.labels.as_deref(), domain_file].into_iter().flatten();
+        let labels = &self.labelling.labels;
+        let inputs =
+            [Some(&*self.data), labels.as_deref(), self.domain.file()].into_iter().flatten();
         let weights = start.iter().flat_map(Model::sources).map(|source| &*source.path);
         check_outputs(outputs.into_iter().flatten(), inputs.chain(weights))?;
 
-        let data =
-            self.reading.read(&self.data, &self.labels, start.as_ref().map(Model::features))?;
-        recipe.domain = match &self.domain {
-            Some(DomainChoice::Given(domain)) => Some(domain.clone()),
-            Some(DomainChoice::File(path)) => Some(read_box_of_shape(
-                path,
-                start.as_ref().map_or(data.shape(), Model::input_shape),
-            )?),
-            None => None,
-        };
+        let options = self.reading.options(labels, start.as_ref().map(Model::features));
+        let data = Dataset::read(&self.data, &options)?;
+        let shape = start.as_ref().map_or(data.shape(), Model::input_shape);
+        recipe.domain = self.domain.read(shape, &Memory::default())?;
         let trained = {
-            let bar = Bar::new();
+            let bar = Bar::new(&INTERRUPTED);
             let training = match &self.init {
                 Some(model) => Training::fine_tune(model, &data, recipe)?,
                 None => Training::new(&data, recipe)?,

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::margin::Score;
 use crate::rounding::{Interval, up};
 
@@ -48,7 +50,8 @@ pub trait MarginLoss: Sync + fmt::Display {
 }
 
 /// The losses of the two papers.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Loss {
     /// 1 unless the margin is positive.
     ZeroOne,

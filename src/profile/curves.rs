@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
+use super::survey::place;
 use super::{Profile, Survey};
 use crate::numerics::curve::{Attained, LossCurve, Segment};
 use crate::numerics::loss::MarginLoss;
@@ -27,7 +28,7 @@ impl Line {
 }
 
 /// Turns profiles into curves for one loss.
-pub(super) struct Tracer<'a> {
+pub(crate) struct Tracer<'a> {
     pub loss: &'a dyn MarginLoss,
     bends: Option<Vec<f64>>,
     /// For each label, a bound on the slope of the margin that holds everywhere, or ∞.
@@ -35,9 +36,10 @@ pub(super) struct Tracer<'a> {
 }
 
 impl Survey<'_> {
-    pub(super) fn tracer<'l>(&self, loss: &'l dyn MarginLoss) -> Tracer<'l> {
+    /// For each label, a bound on the slope of the margin that holds everywhere, or ∞.
+    pub fn lipschitz(&self) -> Vec<f64> {
         let mut lipschitz = vec![self.terms.lipschitz; self.terms.model.classes()];
-        if let Some(affine) = self.affine.as_ref().filter(|_| !loss.counts_errors()) {
+        if let Some(affine) = &self.affine {
             let mut used = vec![false; lipschitz.len()];
             self.cases.iter().for_each(|case| used[case.profile.label] = true);
             (0..used.len())
@@ -47,26 +49,44 @@ impl Survey<'_> {
         if self.terms.side == super::Side::Lower {
             lipschitz.fill(f64::INFINITY);
         }
-        Tracer { loss, bends: loss.bends(), lipschitz }
+        lipschitz
+    }
+
+    pub(super) fn tracer<'l>(&self, loss: &'l dyn MarginLoss) -> Tracer<'l> {
+        let unused = || vec![f64::INFINITY; self.terms.model.classes()];
+        Tracer::new(loss, if loss.counts_errors() { unused() } else { self.lipschitz() })
     }
 
     /// The curve of each example, over changed labels too if `flips` is set.
     pub fn curves(&self, loss: &dyn MarginLoss, flips: bool) -> Vec<LossCurve> {
-        let tracer = self.tracer(loss);
-        let curve = |example: usize| {
-            let mut curve = tracer.own(&self.cases[example].profile, flips);
-            for branch in
-                (1..self.terms.model.classes() as u32).filter(|_| flips && !loss.saturates())
-            {
-                tracer.add(&mut curve, &self.cases[self.index(example, branch)].profile, branch);
-            }
-            curve
-        };
-        (0..self.n()).into_par_iter().map(curve).collect()
+        self.tracer(loss).curves(self.n(), |place| &self.cases[place].profile, flips)
     }
 }
 
-impl Tracer<'_> {
+impl<'a> Tracer<'a> {
+    pub fn new(loss: &'a dyn MarginLoss, lipschitz: Vec<f64>) -> Self {
+        Self { loss, bends: loss.bends(), lipschitz }
+    }
+
+    /// The curve of each of `n` examples, over changed labels too if `flips` is set. `profile` gives
+    /// the one at a [`place`].
+    pub fn curves<'p>(
+        &self,
+        n: usize,
+        profile: impl Fn(usize) -> &'p Profile + Sync,
+        flips: bool,
+    ) -> Vec<LossCurve> {
+        let classes = self.lipschitz.len();
+        let curve = |example: usize| {
+            let mut curve = self.own(profile(example), flips);
+            for branch in (1..classes as u32).filter(|_| flips && !self.loss.saturates()) {
+                self.add(&mut curve, profile(place((n, classes), example, branch)), branch);
+            }
+            curve
+        };
+        (0..n).into_par_iter().map(curve).collect()
+    }
+
     /// Holds the loss at the example.
     pub fn clean(&self, profile: &Profile) -> Interval {
         if self.loss.counts_errors() {

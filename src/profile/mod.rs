@@ -15,6 +15,7 @@ mod survey;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use curves::Tracer;
 pub use effort::{Effort, Side};
 pub(crate) use narrowing::Round;
 pub(crate) use steepness::Steepest;
@@ -23,7 +24,7 @@ pub(crate) use survey::{Case, Keep, Survey, Terms};
 use crate::bracket::Upper;
 pub use crate::certify::Floor;
 pub use crate::clock::Progress;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
 use crate::rounding::Interval;
 
 /// What is known about one example at one radius.
@@ -148,6 +149,14 @@ impl Profile {
         if !self.floors.iter().any(|old| old.covers(&new)) {
             self.floors.push(new);
         }
+    }
+
+    /// The same check as [`check`](Self::check), for a profile that came from a file.
+    pub(crate) fn check_stored(&self) -> Result<()> {
+        if self.check().is_err() {
+            refuse!("the profile of row {} contradicts itself", self.row);
+        }
+        Ok(())
     }
 
     /// Stops the run if a certificate and a witness contradict each other.

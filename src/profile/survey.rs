@@ -157,10 +157,15 @@ impl<'a> Survey<'a> {
 
     /// The place in `cases` of an example under its own label (branch 0) or another.
     pub fn index(&self, example: usize, branch: u32) -> usize {
-        match branch as usize {
-            0 => example,
-            other => self.n() + example * (self.terms.model.classes() - 1) + other - 1,
-        }
+        place((self.n(), self.terms.model.classes()), example, branch)
+    }
+
+    /// Takes the profiles out. The cases keep their rows, labels and witnesses.
+    pub fn take_profiles(&mut self) -> Vec<Profile> {
+        let take = |Case { profile, .. }: &mut Case| {
+            std::mem::replace(profile, Profile::unknown(profile.row, profile.label))
+        };
+        self.cases.par_iter_mut().map(take).collect()
     }
 
     /// The point with the largest loss that a case has kept at this distance.
@@ -278,6 +283,15 @@ impl<'a> Survey<'a> {
             }
         }
         Ok(())
+    }
+}
+
+/// The place of an example's profile under its own label (branch 0) or another, among those of `n`
+/// examples.
+pub(super) fn place((n, classes): (usize, usize), example: usize, branch: u32) -> usize {
+    match branch as usize {
+        0 => example,
+        other => n + example * (classes - 1) + other - 1,
     }
 }
 

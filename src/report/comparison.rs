@@ -113,6 +113,7 @@ impl Comparison {
         for (name, report) in self.reports() {
             facts
                 .extend(report.notes.iter().map(|note| ("Note".into(), format!("{name}: {note}"))));
+            facts.extend(report.gate.iter().map(|gate| ("Gate".into(), format!("{name}: {gate}"))));
         }
         let mut blocks = vec![Block::Lead(self.answer()), Block::Facts(facts)];
         blocks.extend(plot);

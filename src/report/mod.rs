@@ -5,6 +5,7 @@
 mod chart;
 mod comparison;
 mod evidence;
+mod gate;
 mod html;
 mod ladder;
 mod model;
@@ -12,17 +13,20 @@ mod page;
 mod parts;
 mod picture;
 mod plot;
+mod shard;
 mod table;
 mod text;
 
 use std::io::Write;
 use std::path::Path;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use chart::{Axis, Chart, Panel, Series};
 pub use comparison::Comparison;
 pub use evidence::{Atom, Evidence, Exhibit};
+pub use gate::Gate;
 pub use model::{LayerSummary, ModelSummary};
 pub use page::{Block, Page};
 pub use parts::{
@@ -30,9 +34,11 @@ pub use parts::{
     Population, ProfileSet, Run, SteepestPair, Threat, Transport, Wasserstein,
 };
 pub use plot::Figure;
+pub(crate) use shard::{Family, Groundwork, Sizes};
+pub use shard::{Part, Shard};
 pub use table::{Table, short};
 
-use crate::error::{Place, Result};
+use crate::error::{Place, Result, refuse};
 use crate::files::write_atomically;
 
 /// The version of the JSON format.
@@ -65,6 +71,12 @@ pub struct Report {
     pub lambda_plus: Option<LambdaPlus>,
     /// The generalization bounds.
     pub bounds: Vec<BoundEntry>,
+    /// Whether every risk is proven to be below a limit, if one was given.
+    #[serde(default)]
+    pub gate: Option<Gate>,
+    /// In the report of a shard: what a merge needs besides the verdicts and the profiles.
+    #[serde(default)]
+    pub part: Option<Part>,
     /// W_p between two data sets.
     pub distance: Option<f64>,
     /// What that distance is.
@@ -96,6 +108,8 @@ impl Default for Report {
             wasserstein: Vec::new(),
             lambda_plus: None,
             bounds: Vec::new(),
+            gate: None,
+            part: None,
             distance: None,
             transport: None,
             bands: Vec::new(),
@@ -117,6 +131,11 @@ impl Report {
         read_stored(path.as_ref())
     }
 
+    /// Reads a report from the bytes of its JSON.
+    pub fn from_json(bytes: &[u8]) -> Result<Self> {
+        parse_stored(bytes)
+    }
+
     /// Writes the JSON to a stream.
     pub fn to_json(&self, mut writer: impl Write) -> std::io::Result<()> {
         serde_json::to_writer(&mut writer, self)?;
@@ -134,17 +153,19 @@ impl Report {
     }
 }
 
+fn read_stored<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    parse_stored(&std::fs::read(path).at("cannot read").in_file(path)?).in_file(path)
+}
+
 /// Reads JSON of this schema.
-fn read_stored<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+fn parse_stored<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     #[derive(Deserialize)]
     struct Header {
         schema: u32,
     }
-    let bytes = std::fs::read(path).at("cannot read").in_file(path)?;
-    let Header { schema } = serde_json::from_slice(&bytes).at("not a report").in_file(path)?;
+    let Header { schema } = serde_json::from_slice(bytes).at("not a report")?;
     if schema != SCHEMA {
-        return Err(format!("its schema is {schema}, and this version reads {SCHEMA}"))
-            .in_file(path);
+        refuse!("its schema is {schema}, and this version reads {SCHEMA}");
     }
-    serde_json::from_slice(&bytes).in_file(path)
+    serde_json::from_slice(bytes).at("not a report")
 }

@@ -9,8 +9,10 @@ use crate::bracket::{Bracket, Upper};
 use crate::data::Rows;
 use crate::files::Source;
 use crate::margin::Score;
+use crate::numerics::curve::LossCurve;
+use crate::numerics::loss::MarginLoss;
 use crate::numerics::magnitude::Magnitude;
-use crate::profile::{Effort, Profile, Side, Survey, Verdict};
+use crate::profile::{Effort, Profile, Side, Survey, Tracer, Verdict};
 use crate::threat::{Domain, Norm};
 
 /// The inputs and options of a run.
@@ -42,6 +44,9 @@ pub struct Run {
     /// The report that it went on from.
     #[serde(default)]
     pub resumed: Option<Source>,
+    /// The number of shards that it was merged from.
+    #[serde(default)]
+    pub shards: Option<usize>,
     /// The ends that were worked on.
     pub side: Side,
     /// The seed.
@@ -332,14 +337,32 @@ pub struct ProfileSet {
     pub norm: Norm,
     /// The number that they bound.
     pub score: Score,
+    /// The number of examples.
+    #[serde(default)]
+    pub examples: usize,
+    /// For each class, at least how fast its score changes with distance anywhere.
+    #[serde(default)]
+    pub lipschitz: Vec<Upper>,
     /// One for each example, in order. Any that follow are for the examples' other labels.
     pub points: Vec<Profile>,
 }
 
 impl ProfileSet {
-    pub(crate) fn of(survey: Survey, sample: &str) -> Self {
-        let (norm, score) = (survey.terms.norm, survey.terms.score);
-        let points = survey.cases.into_iter().map(|case| case.profile).collect();
-        Self { version: 1, sample: sample.into(), norm, score, points }
+    pub(crate) fn taken_from(survey: &mut Survey, sample: &str) -> Self {
+        Self {
+            version: 1,
+            sample: sample.into(),
+            norm: survey.terms.norm,
+            score: survey.terms.score,
+            examples: survey.n(),
+            lipschitz: survey.lipschitz().into_iter().map(Upper).collect(),
+            points: survey.take_profiles(),
+        }
+    }
+
+    /// The curve of each example, over changed labels too if `flips` is set.
+    pub(crate) fn curves(&self, loss: &dyn MarginLoss, flips: bool) -> Vec<LossCurve> {
+        let tracer = Tracer::new(loss, self.lipschitz.iter().map(|bound| bound.0).collect());
+        tracer.curves(self.examples, |place| &self.points[place], flips)
     }
 }

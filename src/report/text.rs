@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::table::{Table, short, table};
-use super::{BoundEntry, ModelSummary, Population, Report};
+use super::{BoundEntry, ModelSummary, Part, Population, Report};
 use crate::bracket::{Bracket, Upper};
 use crate::data::Rows;
 use crate::files::Source;
@@ -113,7 +113,14 @@ impl Report {
                 Rows::First(_) => "the first ",
                 Rows::Sample(_) => "a random ",
             };
-            facts.push(("Data", format!("{}: {which}{} examples", names(&run.data), self.n)));
+            let examples = match (&self.part, run.shards) {
+                (Some(Part { shard, total, .. }), _) => {
+                    format!("shard {shard}, with {} of {which}{total} examples", self.n)
+                }
+                (_, Some(count)) => format!("{which}{} examples, from {count} shards", self.n),
+                _ => format!("{which}{} examples", self.n),
+            };
+            facts.push(("Data", format!("{}: {examples}", names(&run.data))));
             let open = if clean.undecided > 0 {
                 format!(", and {} undecided", clean.undecided)
             } else {
@@ -136,6 +143,7 @@ impl Report {
             facts
                 .push(("Threat", format!("{} norm; domain: {}{side}", threat.norm, threat.domain)));
         }
+        facts.extend(self.gate.as_ref().map(|gate| ("Gate", gate.to_string())));
         facts
     }
 

@@ -89,7 +89,7 @@ def test_ctrl_c_writes_a_report_that_can_be_resumed(options):
     process = subprocess.Popen(map(str, words), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     time.sleep(4)
     process.send_signal(signal.SIGINT)
-    assert process.wait(timeout=30) == 0, process.stderr.read()
+    assert process.wait(timeout=30) == 130, process.stderr.read()
     stopped = json.loads(Path("stopped.json").read_text())
     assert stopped["run"]["interrupted"] and "interrupted" in stopped["notes"][-1]
     assert_within(run("report", *inputs, "--resume", "stopped.json", "--effort", "fast"), stopped)

@@ -2,6 +2,7 @@
 
 mod branching;
 mod duals;
+mod in_memory;
 mod population;
 mod rational;
 mod stored;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use riskbound::cli::{DomainOption, number};
 use riskbound::{Effort, Norm};
 
 /// Tests the statements of Staib and Jegelka (2017), of Tu, Zhang and Tao (2019) and of riskbound
@@ -84,17 +85,16 @@ pub struct Own {
     /// The norm that measures a perturbation
     #[arg(long, value_name = "inf|2|1")]
     pub norm: Norm,
-    /// The radius, in the units of the data
-    #[arg(long, value_name = "E", allow_negative_numbers = true)]
+    /// The radius, in the units of the data, such as 0.03 or 8/255
+    #[arg(long, value_name = "E", value_parser = number, allow_negative_numbers = true)]
     pub eps: f64,
-    /// The box that the adversary cannot leave [default: 0,1 for 8-bit images, else none]
-    #[arg(long, value_name = "LO,HI", value_delimiter = ',', allow_hyphen_values = true)]
-    pub domain: Vec<f64>,
+    #[command(flatten)]
+    pub domain: DomainOption,
     /// The loss
     #[arg(long, default_value = "ramp")]
     pub loss: LossChoice,
     /// The margin at which the ramp loss reaches zero
-    #[arg(long, default_value_t = 1.0)]
+    #[arg(long, default_value = "1", value_parser = number)]
     pub gamma: f64,
     /// Use N rows drawn at random
     #[arg(long, value_name = "N")]

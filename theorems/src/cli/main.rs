@@ -8,9 +8,10 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use indicatif::{ProgressBar, ProgressFinish, ProgressIterator};
+use riskbound::cli::Memory;
 use riskbound::data::{ReadOptions, Rows};
 use riskbound::files::{check_outputs, write_atomically};
-use riskbound::{Dataset, Domain, Error, Loss, Model, Result, Settings};
+use riskbound::{Dataset, Error, Loss, Model, Result, Settings};
 use theorems::{Options, Results, audit, catalogue};
 
 use arguments::{Cli, Command, Common, LossChoice, Own, Search};
@@ -71,13 +72,10 @@ fn check_model(own: &Own, common: &Common) -> Result<Results> {
         ..ReadOptions::default()
     };
     let data = Dataset::read(&own.data, &options)?;
-    common.check(model.sources().iter().chain(data.sources()).map(|source| &*source.path))?;
+    let files = model.sources().iter().chain(data.sources()).map(|source| &*source.path);
+    common.check(files.chain(own.domain.file()))?;
     let mut settings = Settings::new(own.norm, [own.eps]);
-    settings.domain = match own.domain[..] {
-        [] => None,
-        [lo, hi] => Some(Domain::Box { lo, hi }),
-        _ => return Err(Error::Input("--domain takes two numbers, LO,HI".into())),
-    };
+    settings.domain = own.domain.read(model.input_shape(), &Memory::default())?;
     settings.loss = match own.loss {
         LossChoice::Ramp => Loss::Ramp { gamma: own.gamma },
         LossChoice::Hinge => Loss::Hinge,

@@ -1,0 +1,124 @@
+"""PyTorch modules and scikit-learn classifiers as ONNX, each with a way to check that export."""
+
+import copy
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._data import is_a, is_file
+from ._native import InputError, Probes
+
+
+@dataclass(frozen=True)
+class Export:
+    """A model's ONNX, and the scores of its original."""
+
+    name: str
+    onnx: bytes
+    scores: Callable[[NDArray[np.float32]], NDArray[Any]]
+
+    def verify(self, probes: Probes) -> None:
+        """Raises unless the original agrees with riskbound's forward pass."""
+        shape, values = probes.points()
+        points = np.frombuffer(values, np.float32).reshape(shape).copy()
+        with _foreign(f"<{self.name}>: it cannot be compared with its export"):
+            scores = self.scores(points).reshape(len(points), -1)
+        probes.check((len(scores), scores.shape[1]), scores.ravel().tolist())
+
+
+def is_estimator(model: Any) -> bool:
+    return is_a(model, "sklearn.base", "BaseEstimator")
+
+
+def feature_names(model: Any) -> tuple[str, ...] | None:
+    names = getattr(model, "feature_names_in_", None) if is_estimator(model) else None
+    return None if names is None else tuple(names)
+
+
+def export(model: Any, x: Any) -> Export:
+    """Exports a model that takes the examples `x`."""
+    name, is_module = type(model).__name__, is_a(model, "torch.nn", "Module")
+    if not is_module and not is_estimator(model):
+        raise InputError(
+            f"<{name}>: a model is a torch.nn.Module, a scikit-learn classifier, or an ONNX file"
+        )
+    if is_file(x) and (is_module or feature_names(model)):
+        needs = "the shape of the examples" if is_module else "the names of the columns"
+        raise InputError(f"<{name}>: it needs {needs}, so load the data instead of naming a file")
+    with _foreign(f"<{name}>: it cannot be exported to ONNX"):
+        return _of_module(name, model, x.shape[1:]) if is_module else _of_estimator(name, model)
+
+
+@contextmanager
+def _foreign(failure: str) -> Iterator[None]:
+    """Runs other libraries' code, whose warnings are not about what the user did."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except Exception as error:
+        root: BaseException = error
+        while root.__cause__:
+            root = root.__cause__
+        raise InputError(f"{failure}: {str(root).strip().partition(chr(10))[0]}") from error
+
+
+def _of_module(name: str, module: Any, shape: tuple[int, ...]) -> Export:
+    import torch
+    from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+    from onnxscript import optimizer
+
+    # Pruning and weight normalisation keep a computed tensor, which deepcopy refuses.
+    attributes = (value for part in module.modules() for value in vars(part).values())
+    computed = {id(t): t.detach().clone() for t in attributes if torch.is_tensor(t) and t.grad_fn}
+    double = any(weights.dtype == torch.float64 for weights in module.parameters())
+    dtype = torch.float64 if double else torch.float32
+    frozen = copy.deepcopy(module, computed).to("cpu", dtype).eval().requires_grad_(False)
+
+    # Unlike a trace, this exporter refuses a branch on the data. Its optimiser would round
+    # batch normalisation into the weights, so only constants are folded.
+    example = torch.zeros(1, *shape, dtype=dtype)
+    program = torch.onnx.export(frozen, (example,), dynamo=True, optimize=False, verbose=False)
+    assert program is not None
+    optimizer.fold_constants(program.model, input_size_limit=2**31, output_size_limit=2**31)
+    optimizer.remove_unused_nodes(program.model)
+    # Its stack traces would give the same weights another digest on each machine.
+    ClearMetadataAndDocStringPass()(program.model)
+
+    def scores(points: NDArray[np.float32]) -> NDArray[Any]:
+        return np.asarray(frozen(torch.from_numpy(points).to(dtype)).detach().double())
+
+    return Export(name, program.model_proto.SerializeToString(), scores)
+
+
+def _of_estimator(name: str, estimator: Any) -> Export:
+    from skl2onnx import convert_sklearn
+    from skl2onnx.common.data_types import FloatTensorType
+    from sklearn.base import is_classifier
+    from sklearn.linear_model import SGDClassifier
+    from sklearn.svm import LinearSVC
+    from sklearn.utils.validation import check_is_fitted
+
+    check_is_fitted(estimator)
+    if not is_classifier(estimator):
+        raise TypeError("it is not a classifier")
+    examples = FloatTensorType([None, estimator.n_features_in_])
+    # Without an entry, a LinearSVC in a pipeline is given an option that it does not take.
+    options = {LinearSVC: {}, SGDClassifier: {"raw_scores": True}}
+    onnx = convert_sklearn(estimator, name, [("x", examples)], options=options).SerializeToString()
+
+    def scores(points: NDArray[np.float32]) -> NDArray[Any]:
+        x = points.astype(np.float64)
+        score = getattr(estimator, "decision_function", None) or estimator.predict_proba
+        found = np.asarray(score(x)).reshape(len(x), -1)
+        # A tuned threshold, for one, would make claims about the scores say nothing of `predict`.
+        best = found.argmax(1) if found.shape[1] > 1 else (found[:, 0] > 0).astype(int)
+        if (estimator.predict(x) != estimator.classes_[best]).any():
+            raise ValueError("it does not predict the class with the highest score")
+        return found
+
+    return Export(name, onnx, scores)
