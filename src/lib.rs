@@ -39,6 +39,7 @@ pub mod report;
 pub mod rounding;
 pub mod threat;
 pub mod train;
+mod wide;
 
 pub use analysis::{Analysis, Settings};
 pub use bracket::{Bracket, Lower, Upper};

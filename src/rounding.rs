@@ -23,11 +23,19 @@ pub(crate) fn gamma(operations: usize) -> f64 {
 }
 
 /// Below this a product's residual may itself underflow, so it proves nothing.
-const RESIDUAL_FLOOR: f64 = 1e-280;
+pub(crate) const RESIDUAL_FLOOR: f64 = 1e-280;
+
+/// The rounded sum, and exactly what it lost.
+#[inline(always)]
+pub(crate) fn two_sum(a: f64, b: f64) -> (f64, f64) {
+    let sum = a + b;
+    let b_part = sum - a;
+    (sum, (a - (sum - b_part)) + (b - b_part))
+}
 
 /// Operations rounded toward −∞.
 pub mod down {
-    use super::RESIDUAL_FLOOR;
+    use super::{RESIDUAL_FLOOR, two_sum};
 
     /// `value`, or the float below it unless the real result is known to exceed it by `excess ≥ 0`.
     #[inline]
@@ -38,9 +46,8 @@ pub mod down {
     /// At most `a + b`.
     #[inline]
     pub fn add(a: f64, b: f64) -> f64 {
-        let sum = a + b;
-        let b_part = sum - a;
-        settle(sum, (a - (sum - b_part)) + (b - b_part))
+        let (sum, lost) = two_sum(a, b);
+        settle(sum, lost)
     }
 
     /// At most `a − b`.

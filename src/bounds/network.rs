@@ -10,7 +10,7 @@ use super::{Class, Grid, Reading};
 use crate::model::graph::{Affine, Op};
 use crate::model::linear::Form;
 use crate::model::norms::pooling_stretch;
-use crate::model::{Activation, LayerNorms, Model, Norms};
+use crate::model::{LayerNorms, Model, Norms};
 use crate::numerics::covering::{entropy_integral, ln_cover_of_ball};
 use crate::numerics::magnitude::Magnitude;
 use crate::numerics::spectral::spectral_norm;
@@ -22,7 +22,7 @@ use crate::threat::Norm;
 pub struct Layer {
     /// The norms of its matrix.
     pub norms: LayerNorms,
-    /// At least the ℓ2 norm of its bias, after any sigmoid before it has been shifted to σ(0) = 0.
+    /// At least the ℓ2 norm of its bias, after the activation before it has been shifted to σ(0) = 0.
     pub bias: f64,
     /// Its number of outputs.
     pub outputs: usize,
@@ -59,12 +59,13 @@ fn augmented(matrix: f64, bias: f64) -> f64 {
 }
 
 impl Layer {
-    fn of(affine: &Affine, norms: LayerNorms, after_sigmoid: bool) -> Self {
+    fn of(affine: &Affine, norms: LayerNorms, at_zero: f64) -> Self {
         let map = &affine.terms[0].1;
         let bias = affine.bias.iter().enumerate().map(|(row, &bias)| {
-            let (mut shifted, half) = (bias, (Interval::new(-map.error, map.error) + 1.0) * 0.5);
-            if after_sigmoid {
-                map.visit_row(row, |_, weight| shifted = shifted + half * weight);
+            let (mut shifted, shift) =
+                (bias, (Interval::new(-map.error, map.error) + 1.0) * at_zero);
+            if at_zero != 0.0 {
+                map.visit_row(row, |_, weight| shifted = shifted + shift * weight);
             }
             shifted.magnitude()
         });
@@ -95,10 +96,15 @@ impl Network {
     pub fn of(model: &Model, norms: &Norms) -> Result<Self, &'static str> {
         let nodes = &model.graph.nodes;
         if nodes.iter().enumerate().skip(1).any(|(id, node)| node.op.inputs() != [id - 1]) {
-            return Err("it covers chains of layers, and this network has residual connections");
+            return Err(
+                "it covers chains of layers, and this network has residual connections or other branches",
+            );
         }
         let learned = |op: &Op| matches!(op, Op::Affine(affine) if !is_fixed(affine));
-        let sigmoid = |op: &Op| matches!(op, Op::Activation(_, Activation::Sigmoid));
+        let at_zero = |op: &Op| match op {
+            Op::Activation(_, function) => function.value(0.0),
+            _ => 0.0,
+        };
         let width = nodes.iter().map(|node| node.units).max().unwrap_or(1);
         let mut network =
             Self { layers: Vec::new(), rho: 1.0.into(), rho_with_constant: 1.0.into(), width };
@@ -108,7 +114,7 @@ impl Network {
                     network.layers.push(Layer::of(
                         affine,
                         norms.layers[id][0],
-                        sigmoid(&nodes[id - 1].op),
+                        at_zero(&nodes[id - 1].op),
                     ));
                     continue;
                 }
@@ -116,11 +122,11 @@ impl Network {
                 Op::Max(_, windows) => pooling_stretch(windows),
                 _ => norms.layers[id][0].spectral,
             };
-            // A sigmoid's value at zero moves into the next bias, or else rides on the constant.
-            let rides =
-                sigmoid(&node.op) && !nodes.get(id + 1).is_some_and(|next| learned(&next.op));
+            // A value at zero moves into the next bias, or else rides on the constant.
+            let level = at_zero(&node.op).abs();
+            let rides = level != 0.0 && !nodes.get(id + 1).is_some_and(|next| learned(&next.op));
             let with_constant = if rides {
-                augmented(stretch, up::sqrt(node.units as f64) / 2.0)
+                augmented(stretch, up::mul(up::sqrt(node.units as f64), level))
             } else {
                 stretch.max(1.0)
             };

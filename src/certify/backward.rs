@@ -100,6 +100,8 @@ pub(super) struct Backward {
     pub blocks: Vec<Block>,
     pub units: Vec<usize>,
     pub picks: [Vec<Pick>; 2],
+    /// Counts the multiplications of its passes.
+    pub work: f64,
 }
 
 /// `sum += coefficients · (ends.lo or ends.hi)`, whichever is smaller.
@@ -145,7 +147,7 @@ pub(super) fn better(known: f64, new: f64) -> f64 {
 impl Backward {
     pub fn new(graph: &Graph) -> Self {
         let blocks = graph.nodes.iter().map(|_| Block::default()).collect();
-        Self { blocks, units: Vec::new(), picks: Default::default() }
+        Self { blocks, units: Vec::new(), picks: Default::default(), work: 0.0 }
     }
 
     /// Substitutes functions of node `start` back to node `end`, through which every path from
@@ -217,7 +219,9 @@ impl Backward {
                 for (input, map) in &affine.terms {
                     let source = &ranges.nodes[*input];
                     let target = earlier[*input].open(source.ranges.len());
-                    through_linear(map, own, &self.units, source, target, &mut self.picks);
+                    let products =
+                        through_linear(map, own, &self.units, source, target, &mut self.picks);
+                    self.work += (L * products) as f64;
                 }
             }
             Op::Activation(input, _) | Op::Max(input, _) => {
@@ -244,7 +248,7 @@ impl Backward {
 }
 
 /// `target += mapᵀ · own`, on the live units of the source: the others are zero, whatever their
-/// coefficients.
+/// coefficients. Returns about how many weights it used.
 #[inline(always)]
 pub(super) fn through_linear<const L: usize>(
     map: &Linear,
@@ -253,11 +257,13 @@ pub(super) fn through_linear<const L: usize>(
     source: &Known,
     mut target: Rows<L>,
     picks: &mut [Vec<Pick>; 2],
-) {
+) -> usize {
     match &map.form {
         Form::Patches(patches) => through_patches(patches, own, units, source, target, picks),
         Form::Sparse(rows) => {
+            let mut products = 0;
             for &unit in units {
+                products += rows.get(unit).len();
                 for &(input, weight) in rows.get(unit) {
                     if source.ranges[input as usize].magnitude() != 0.0 {
                         let sums = target.reach(input as usize).iter_mut();
@@ -265,6 +271,7 @@ pub(super) fn through_linear<const L: usize>(
                     }
                 }
             }
+            products
         }
     }
 }
@@ -277,8 +284,9 @@ fn through_patches<const L: usize>(
     source: &Known,
     mut target: Rows<L>,
     [rows, terms]: &mut [Vec<Pick>; 2],
-) {
+) -> usize {
     let (weights, channels) = (patches.double(By::Channel), patches.channels());
+    let mut products = 0;
     while let Some(&unit) = units.first() {
         let position = unit / channels;
         let first = position * channels;
@@ -297,7 +305,9 @@ fn through_patches<const L: usize>(
         }
         Product { rows, terms, scalars: &weights.entries, vectors: own.as_flattened(), lanes: L }
             .add_to(target.rows.as_flattened_mut());
+        products += rows.len() * terms.len();
     }
+    products
 }
 
 impl<const L: usize> Substituted<'_, L> {

@@ -6,6 +6,7 @@
 
 mod affine;
 mod backward;
+mod deep;
 mod exact;
 mod floor;
 mod planes;
@@ -29,6 +30,14 @@ use backward::{Backward, Seed, better};
 use ranges::Ranges;
 use roles::{Role, first_dense_layer, roles};
 
+/// The multiplications that narrowing one set of ranges may take: some seconds. In a large network
+/// a pass for each unit would take hours, so the layers that this does not pay for keep intervals.
+const ALLOWANCE: f64 = 1e11;
+
+/// The same, once nearly all the units of a layer can have either sign. Later ranges then grow
+/// about as fast as intervals would.
+const SWAMPED_ALLOWANCE: f64 = 2e9;
+
 /// How the ranges of hidden units are found.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Depth {
@@ -45,6 +54,8 @@ pub(crate) struct Certifier<'a> {
     solver: reduced::Solver,
     /// Once this expires, ranges are no longer narrowed.
     clock: Clock<'a>,
+    /// Nor are they once the backward passes have done this much work.
+    allowance: f64,
     roles: Vec<Role>,
     /// See [`first_dense_layer`].
     first_layer: Option<NodeId>,
@@ -64,6 +75,7 @@ impl<'a> Certifier<'a> {
             backward: Backward::new(graph),
             solver: Default::default(),
             clock: Clock::ENDLESS,
+            allowance: 0.0,
             first_layer: first_dense_layer(graph, &roles),
             roles,
             centre: Vec::new(),
@@ -154,6 +166,7 @@ impl<'a> Certifier<'a> {
         if !boxed {
             self.visit_centre(near)?;
         }
+        self.renew_allowance();
         let kept = self.kept_radius.take() == Some(radius);
         if !kept {
             self.ranges.start(near.ranges(radius))?;
@@ -177,6 +190,10 @@ impl<'a> Certifier<'a> {
         }
         self.kept_radius = Some(radius);
         Some(())
+    }
+
+    fn renew_allowance(&mut self) {
+        (self.backward.work, self.allowance) = (0.0, ALLOWANCE);
     }
 
     fn visit_centre(&mut self, near: &Neighbourhood) -> Option<()> {
@@ -213,13 +230,19 @@ impl<'a> Certifier<'a> {
         }
         sides.iter_mut().for_each(|(_, sign)| *sign = -*sign);
         self.tighten((input, Graph::INPUT), &sides, near, radius);
+        let ranges = self.over_ball(input);
+        if 10 * ranges.iter().filter(|z| z.lo < 0.0 && z.hi > 0.0).count() > 9 * ranges.len() {
+            self.allowance = self.allowance.min(SWAMPED_ALLOWANCE);
+        }
+    }
+
+    /// A node's ranges over the ball, even where its units stand for quotients.
+    fn over_ball(&self, node: NodeId) -> &[Interval] {
+        self.ranges.ball.get(node).map_or(self.ranges.of(node), Vec::as_slice)
     }
 
     fn open_units(&self, reader: &Op, input: NodeId) -> Vec<usize> {
-        nonlinear_units(
-            reader,
-            self.ranges.ball.get(input).map_or(self.ranges.of(input), Vec::as_slice),
-        )
+        nonlinear_units(reader, self.over_ball(input))
     }
 
     /// For each wrong class, at least how fast its gap can fall from the example within the ball
@@ -249,8 +272,12 @@ impl<'a> Certifier<'a> {
         near: &Neighbourhood,
         radius: f64,
     ) {
-        for sides in sides.chunks(if self.roles[span.0].global { 32 } else { 16 }) {
-            if self.clock.expired() {
+        let chunks = sides.chunks(if self.roles[span.0].global { 32 } else { 16 });
+        let (count, start) = (chunks.len() as f64, self.backward.work);
+        for (done, sides) in chunks.enumerate() {
+            let projected = start + (self.backward.work - start) * count / done.max(1) as f64;
+            if projected >= self.allowance || self.clock.expired() {
+                self.allowance = 0.0;
                 break;
             }
             match sides.len() {

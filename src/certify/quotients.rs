@@ -26,9 +26,9 @@ pub(super) fn ranges(op: &Op, ball: &[Interval], changes: &[Interval]) -> Vec<In
     match op {
         Op::Activation(_, function) => {
             let unit = |(&z, &change): (&Interval, &Interval)| match function.slopes(z) {
-                Interval { hi: 0.0, .. } => 0.0.into(),
+                Interval { lo: 0.0, hi: 0.0 } => 0.0.into(),
                 // The change can be zero, so the largest slope alone decides the range.
-                Interval { hi: 1.0, .. } => {
+                Interval { lo: 0.0.., hi: 1.0 } => {
                     Interval::new(least(change.lo, 0.0), greatest(change.hi, 0.0))
                 }
                 slopes => change * slopes,

@@ -41,6 +41,8 @@ pub(super) fn activation(function: Activation, unit: u32, z: Interval, rounding:
             // The slope below is the one that leaves the smaller area.
             [(if z.hi > -z.lo { 1.0 } else { 0.0 }, 0.0), ramp_chord(z, 0.0)]
         }
+        Activation::Clip(..) if function.is_linear_on(z) => [straight(function, z); 2],
+        Activation::Clip(..) | Activation::Gated(_) => best_of_a_few(function, z),
         _ => curved(function, z),
     };
     Lines {
@@ -76,7 +78,33 @@ pub(super) fn maximum(window: &[u32], ranges: &[Interval], rounding: f64) -> Lin
     }
 }
 
-/// Slopes and offsets, below and above, for any activation.
+/// The exact slope and offset of a clip, on a range where it is linear.
+pub(super) fn straight(clip: Activation, z: Interval) -> (f64, f64) {
+    let slope = clip.slopes(z).hi;
+    (slope, if slope == 0.0 { clip.value(z.lo) } else { 0.0 })
+}
+
+/// Of the tangent's slope at the middle and the slopes of a few chords, those whose lines below and
+/// above come closest at the middle.
+fn best_of_a_few(function: Activation, z: Interval) -> [(f64, f64); 2] {
+    let [first, last] = function.turns();
+    let parts = [(first, Interval::new(first, z.hi)), (last, Interval::new(z.lo, last))];
+    let parts = parts.into_iter().filter(|(turn, _)| z.lo < *turn && *turn < z.hi);
+    let lines = |slope: f64| {
+        let offsets = offsets(function, z, slope);
+        [(slope, offsets.lo), (slope, offsets.hi)]
+    };
+    let height = |(slope, offset): (f64, f64)| slope * z.middle() + offset;
+    let chords = parts.map(|part| part.1).chain([z]).map(|part| lines(chord(function, part)));
+    chords.fold(lines(function.slope(z.middle())), |[lower, upper], [below, above]| {
+        [
+            if height(below) > height(lower) { below } else { lower },
+            if height(above) < height(upper) { above } else { upper },
+        ]
+    })
+}
+
+/// Slopes and offsets, below and above, for an activation that turns only at zero.
 fn curved(function: Activation, z: Interval) -> [(f64, f64); 2] {
     let [lower, upper] = match function {
         // Both are symmetric about their value at zero, so above is below, mirrored.
@@ -93,7 +121,8 @@ pub(super) fn chord(function: Activation, z: Interval) -> f64 {
     if z.hi - z.lo < 1e-7 * z.magnitude().max(1e-100) {
         return function.slope(z.middle());
     }
-    ((function.value(z.hi) - function.value(z.lo)) / (z.hi - z.lo)).clamp(0.0, function.lipschitz())
+    let slope = (function.value(z.hi) - function.value(z.lo)) / (z.hi - z.lo);
+    if function.never_falls() { slope.clamp(0.0, function.lipschitz()) } else { slope }
 }
 
 /// The slope, at the middle of `z`, of the largest convex function below an S-shaped curve.
@@ -116,23 +145,29 @@ fn distance_to_slope(function: Activation, slope: f64) -> f64 {
         Activation::Sigmoid => 2.0 * libm::acosh(0.5 / slope.sqrt()),
         Activation::Tanh => libm::acosh(1.0 / slope.sqrt()),
         Activation::Elu(scale) => libm::log(scale / slope),
-        Activation::Relu | Activation::LeakyRelu(_) => 0.0,
+        _ => 0.0,
     };
     distance.max(0.0)
 }
 
 /// Holds `function(z) − slope · z` for every z in the range.
 ///
-/// Every activation is convex or linear below zero, and concave or linear above. On such a piece
-/// one extreme is at an end, and any tangent bounds the other, so the tangent's place need only
-/// be roughly right.
+/// A gate has its own rule, and a clip is linear between its turns. The others are convex or linear
+/// below zero, and concave or linear above. On such a piece one extreme is at an end, and any
+/// tangent bounds the other, so the tangent's place need only be roughly right.
 pub(super) fn offsets(function: Activation, z: Interval, slope: f64) -> Interval {
+    if let Activation::Gated(gate) = function {
+        return gate.offsets(z, slope);
+    }
     let gap = |z: f64| function.value(z) - slope * z;
     let (first, last) = (gap(z.lo), gap(z.hi));
     let (mut lo, mut hi) = (least(first, last), greatest(first, last));
     let mut include = |value: f64| (lo, hi) = (least(lo, value), greatest(hi, value));
-    if z.lo < 0.0 && z.hi > 0.0 {
-        include(gap(0.0));
+    let [first, last] = function.turns();
+    for turn in [first].into_iter().chain((last != first).then_some(last)) {
+        if z.lo < turn && turn < z.hi {
+            include(gap(turn));
+        }
     }
     let mut steepest = slope;
     let mut tangent = |piece: Interval, at: f64, extreme: fn(f64, f64) -> f64| {
@@ -177,12 +212,11 @@ mod tests {
         #![proptest_config(crate::seeded(3000))]
         #[test]
         fn lines_enclose_each_activation_and_touch_it(z in range(), alpha in 0.0..2.5f64) {
-            use Activation::*;
-            for function in [Relu, LeakyRelu(alpha), Elu(alpha), Sigmoid, Tanh] {
+            for function in Activation::examples(alpha) {
                 let Lines { lower, upper } = activation(function, 0, z, gamma(4));
                 let grid = (0..=400).map(|i| (z.lo + (z.hi - z.lo) * f64::from(i) / 400.0).min(z.hi));
                 let (mut below, mut above) = (f64::INFINITY, f64::INFINITY);
-                for point in grid.chain([0f64.clamp(z.lo, z.hi)]) {
+                for point in grid.chain(function.turns().into_iter().chain([0.0, -1.0]).map(|at| at.clamp(z.lo, z.hi))) {
                     below = least(below, function.value(point) - at(lower, point));
                     above = least(above, at(upper, point) - function.value(point));
                 }

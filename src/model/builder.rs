@@ -47,7 +47,7 @@ impl Sequential {
         self.content.extend(format!("dense {:?}", weights.dim()).bytes());
         self.content.extend(weights.iter().chain(bias).flat_map(|value| value.to_le_bytes()));
         let terms = vec![(last, Linear::patches(weights, 1, None, |_, place| Some(place)))];
-        let affine = Affine { terms, bias: bias.iter().map(|&b| b.into()).collect() };
+        let affine = Affine::new(terms, bias.iter().copied());
         self.push(Op::Affine(affine), "dense".into(), bias.len())
     }
 

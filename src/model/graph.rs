@@ -1,9 +1,12 @@
 //! The small graph that every model becomes: affine maps, activations and maxima over flat vectors.
 
+use std::sync::Arc;
+
 use super::Activation;
 use super::linear::{Linear, Lists};
 use crate::error::{Result, refuse};
 use crate::rounding::{HUGE, Interval};
+use crate::wide::Wide;
 
 /// The most units that a graph may have, over all its nodes.
 pub const MAX_UNITS: usize = 1 << 24;
@@ -17,23 +20,55 @@ pub(crate) struct Affine {
     pub terms: Vec<(NodeId, Linear)>,
     /// Holds the real bias of each unit.
     pub bias: Vec<Interval>,
+    /// What the terms and the biases were computed from, if that rounded any of them.
+    pub unfolded: Option<Arc<Unfolded>>,
+}
+
+/// A factor, and a shift that is added after it.
+pub(crate) type Rescaling = (Wide, Wide);
+
+/// An affine node as a sum of maps with stored weights, of which each unit is then rescaled.
+#[derive(Debug)]
+pub(crate) struct Unfolded {
+    pub maps: Vec<Linear>,
+    pub rules: Vec<Rescaling>,
 }
 
 impl Affine {
-    pub fn of(input: NodeId, map: Linear) -> Self {
-        Self { bias: vec![Interval::exact(0.0); map.outputs()], terms: vec![(input, map)] }
+    pub fn new(terms: Vec<(NodeId, Linear)>, bias: impl IntoIterator<Item = f64>) -> Self {
+        Self { terms, bias: bias.into_iter().map(Interval::exact).collect(), unfolded: None }
     }
 
-    /// `factors · self + shifts`, unit by unit, where the weights allow it.
-    pub fn rescaled(&self, factors: &[Interval], shifts: &[Interval]) -> Option<Self> {
-        let terms = if factors.iter().all(|&factor| factor == Interval::exact(1.0)) {
+    pub fn of(input: NodeId, map: Linear) -> Self {
+        let zeros = std::iter::repeat_n(0.0, map.outputs());
+        Self::new(vec![(input, map)], zeros)
+    }
+
+    /// This node with each unit rescaled by its rule, where the weights allow it.
+    pub fn rescaled(&self, rules: &[Rescaling]) -> Option<Self> {
+        let terms = if rules.iter().all(|rule| rule.0 == Wide::ONE) {
             self.terms.clone()
         } else {
-            let scaled = self.terms.iter().map(|(input, map)| Some((*input, map.scaled(factors)?)));
+            let factors: Vec<_> = rules.iter().map(|rule| rule.0.range()).collect();
+            let scaled =
+                self.terms.iter().map(|(input, map)| Some((*input, map.scaled(&factors)?)));
             scaled.collect::<Option<_>>()?
         };
-        let bias = self.bias.iter().zip(factors).zip(shifts).map(|((&b, &f), &s)| b * f + s);
-        Some(Self { terms, bias: bias.collect() })
+        let compose = |(unit, &(factor, shift)): (usize, &Rescaling)| match &self.unfolded {
+            Some(first) => (first.rules[unit].0 * factor, first.rules[unit].1 * factor + shift),
+            None => (factor, factor * self.bias[unit] + shift),
+        };
+        let rules: Vec<_> = rules.iter().enumerate().map(compose).collect();
+        let bias = rules.iter().map(|rule| rule.1.range()).collect();
+        let mut folded = Self { terms, bias, unfolded: None };
+        if folded.weight_error() != 0.0 || folded.bias.iter().any(|bias| bias.lo != bias.hi) {
+            let maps = match &self.unfolded {
+                Some(first) => first.maps.clone(),
+                None => self.terms.iter().map(|term| term.1.clone()).collect(),
+            };
+            folded.unfolded = Some(Arc::new(Unfolded { maps, rules }));
+        }
+        Some(folded)
     }
 
     /// The largest number of terms in one unit, the bias included.
@@ -152,8 +187,9 @@ impl Graph {
         }
         let mut keep = needed.iter();
         self.nodes.retain(|_| keep.next() == Some(&true));
+        let kept: Vec<_> = (0..needed.len()).filter(|&id| needed[id]).collect();
         for node in &mut self.nodes {
-            node.op.renumber(|id| needed[..id].iter().filter(|&&kept| kept).count());
+            node.op.renumber(|id| kept.partition_point(|&earlier| earlier < id));
         }
         if self.units() > MAX_UNITS {
             refuse!("the model has {} units, and the limit is {MAX_UNITS}", self.units());

@@ -3,6 +3,7 @@
 mod activation;
 mod builder;
 mod evaluate;
+mod gate;
 pub(crate) mod graph;
 pub(crate) mod linear;
 pub(crate) mod network;
@@ -15,12 +16,13 @@ use std::path::Path;
 pub use activation::Activation;
 pub use builder::Sequential;
 pub use evaluate::Evaluator;
+pub use gate::Gate;
 pub use graph::MAX_UNITS;
 pub use norms::{LayerNorms, Norms};
 
 use crate::error::{Place, Result, refuse};
 use crate::files::Source;
-use crate::rounding::Interval;
+use crate::wide::Wide;
 use graph::{Affine, Graph, NodeId, Op};
 use linear::Linear;
 
@@ -35,6 +37,8 @@ pub struct Model {
     class_names: Option<Vec<String>>,
     /// The operator above the logits, such as Softmax, that the analysis looks beneath.
     head: Option<String>,
+    /// Whether its file computes in float16 or bfloat16 anywhere.
+    half_precision: bool,
     /// Whether the model had one logit v, which stands for the two logits (0, v).
     one_logit: bool,
     /// The mean and the standard deviation that were put in front of it.
@@ -72,6 +76,7 @@ impl Model {
             graph,
             class_names: None,
             head: None,
+            half_precision: false,
             one_logit,
             normalisation: None,
             metadata: BTreeMap::new(),
@@ -87,11 +92,10 @@ impl Model {
         }
         self.normalisation = Some([mean.into(), std.into()]);
         let (mean, std) = (self.per_feature(mean).at("mean")?, self.per_feature(std).at("std")?);
-        let factors: Vec<_> = std.iter().map(|&std| Interval::exact(1.0) / std).collect();
-        let shifts: Vec<_> =
-            mean.iter().zip(&factors).map(|(&mean, &factor)| factor * -mean).collect();
+        let rule = |(&mean, &std): (&f64, &f64)| (Wide::ONE / std, Wide::exact(-mean) / std);
+        let rules: Vec<_> = mean.iter().zip(&std).map(rule).collect();
         let identity = Linear::gather((0..self.features() as u32).map(Some));
-        let first = Affine::of(Graph::INPUT, identity).rescaled(&factors, &shifts);
+        let first = Affine::of(Graph::INPUT, identity).rescaled(&rules);
         let first = first.expect("a sparse map takes any factors");
         self.graph = self.graph.after(first, "normalisation").at("normalisation")?;
         Ok(self)
@@ -133,6 +137,16 @@ impl Model {
     /// The operator above the logits, such as Softmax, that the analysis looks beneath.
     pub fn head(&self) -> Option<&str> {
         self.head.as_deref()
+    }
+
+    /// How the function that is analysed differs from the file's, in sentences for the user.
+    pub fn notes(&self) -> Vec<String> {
+        let head = self
+            .head()
+            .map(|head| format!("The analysis is of the scores beneath the final {head}."));
+        let precision = "The model has 16-bit floats. Its weights are analysed as stored, in exact \
+            arithmetic, so a runtime that also computes in 16 bits may differ near the boundary.";
+        head.into_iter().chain(self.half_precision.then(|| precision.into())).collect()
     }
 
     /// Whether the logits are affine in the input.

@@ -112,7 +112,7 @@ fn stretches(graph: &Graph, layers: &[Vec<LayerNorms>]) -> Vec<Magnitude> {
 }
 
 /// The ellipsoid around the change of the logits, followed through the graph. It keeps its shape
-/// through dense layers and activations, and becomes a sphere elsewhere.
+/// through dense layers and activations that never fall, and becomes a sphere elsewhere.
 fn follow(graph: &Graph, layers: &[Vec<LayerNorms>], scale: f64) -> Ellipsoid {
     let mut sets: Vec<Ellipsoid> = Vec::new();
     let sphere = |radius: f64| Ellipsoid::Sphere(up::mul(radius, radius));
@@ -135,8 +135,11 @@ fn follow(graph: &Graph, layers: &[Vec<LayerNorms>], scale: f64) -> Ellipsoid {
                     sphere(parts.fold(0.0, up::add))
                 }
             },
-            Op::Activation(input, function) => {
+            Op::Activation(input, function) if function.never_falls() => {
                 sets[*input].rectified(scale).stretched(function.lipschitz())
+            }
+            Op::Activation(input, function) => {
+                sphere(up::mul(sets[*input].radius(), function.lipschitz()))
             }
             Op::Max(input, windows) => {
                 sphere(up::mul(sets[*input].radius(), pooling_stretch(windows)))

@@ -84,6 +84,56 @@ def scaled_gemm(net):
     return net.then("Relu")
 
 
+def number(value):
+    return np.array(value, np.float32)
+
+
+def silu(net, z):
+    net.node("Mul", z, net.node("Sigmoid", z))
+
+
+def gelu_erf(net, z):
+    net.node("Erf", net.node("Div", z, number(2**0.5)))
+    net.then("Add", number(1)).then("Mul", z).then("Mul", number(0.5))
+
+
+def gelu_tanh(net, z):
+    net.node("Mul", number(0.044715), net.node("Pow", z, number(3)))
+    net.then("Add", z).then("Mul", number((2 / np.pi) ** 0.5)).then("Tanh").then("Add", number(1))
+    net.node("Mul", net.last, net.node("Mul", z, number(0.5)))
+
+
+SPELLINGS = {
+    "silu": silu,
+    "gelu-erf": gelu_erf,
+    "gelu-tanh": gelu_tanh,
+    "hard-swish": lambda net, z: net.then("HardSwish"),
+    "hard-sigmoid": lambda net, z: net.then("HardSigmoid", alpha=0.4),
+    "clip": lambda net, z: net.then("Clip", number(0.3), number(1.5)),
+    "clip-from-zero": lambda net, z: net.then("Clip", number(0), number(2)),
+}
+
+
+def spelled(activate):
+    """Two dense layers, with an activation that `activate(net, z)` writes in other operators."""
+
+    def build(net):
+        activate(net, net.then("Flatten").then("Gemm", net.random(4, 8), net.random(8)).last)
+        activate(net, net.then("Gemm", net.random(8, 6) / 2, net.random(6)).last)
+        return net
+
+    return build
+
+
+def joined(net):
+    first = widen(net, 2).last
+    second = net.then("Conv", net.random(3, 2, 3, 3) / 3, pads=[1, 1, 1, 1]).then("Relu").last
+    net.node("Concat", first, second, first, axis=1)
+    net.then("Conv", net.random(2, 7, 3, 3) / 4, strides=[2, 2]).then("Relu")
+    net.node("Concat", net.last, net.node("Concat", "x", net.node("Neg", "x"), axis=1), axis=-1)
+    return net
+
+
 NETWORKS = {
     "relu": dense("Relu"),
     "leaky": dense("LeakyRelu", alpha=0.2),
@@ -92,6 +142,8 @@ NETWORKS = {
     "steep-elu": dense("Elu", alpha=1.7),
     "sigmoid": dense("Sigmoid"),
     "tanh": dense("Tanh"),
+    **{name: spelled(activate) for name, activate in SPELLINGS.items()},
+    "concat": joined,
     "stride": conv(strides=[2, 1], pads=[1, 0, 0, 1]),
     "dilation": conv(dilations=[2, 3]),
     "groups": conv((6, 2, 2, 2), group=2),

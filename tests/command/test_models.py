@@ -70,8 +70,8 @@ def test_a_softmax_elsewhere_is_refused():
 
 
 def test_every_unsupported_node_is_named_at_load():
-    message = refusal("inspect", Net([4]).then("Erf").then("Relu").then("Sin").then("Erf").save())
-    assert all(word in message for word in ["model.onnx", "Erf", "Sin", "v0", "v2", "v3"])
+    message = refusal("inspect", Net([4]).then("Cos").then("Relu").then("Sin").then("Cos").save())
+    assert all(word in message for word in ["model.onnx", "Cos", "Sin", "v0", "v2", "v3"])
 
 
 def test_training_mode_is_refused():

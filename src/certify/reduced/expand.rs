@@ -124,7 +124,7 @@ impl Expander<'_> {
         constants: &mut Constants,
         terms: &mut Vec<(u32, Lanes<f64>)>,
     ) {
-        let Backward { blocks, units, picks } = backward;
+        let Backward { blocks, units, picks, .. } = backward;
         let (earlier, [own, ..]) = blocks.split_at_mut(id) else { unreachable!() };
         let (own, ranges) = (own.rows::<LANES>(), self.ranges);
         match &ranges.graph.nodes[id].op {

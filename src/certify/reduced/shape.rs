@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::certify::relax::{chord, offsets};
+use crate::certify::relax::{self, chord, offsets};
 use crate::model::Activation;
 use crate::rounding::{Interval, TINY, gamma};
 
@@ -62,6 +62,11 @@ pub(super) fn rewrite(function: Activation, z: Interval) -> Rewritten {
         }
         Activation::Relu => kink(0.0, z),
         Activation::LeakyRelu(leak) => kink(leak, z),
+        Activation::Clip(..) if function.is_linear_on(z) => {
+            let (slope, offset) = relax::straight(function, z);
+            Rewritten { slope, offset: offset.into(), bend: None }
+        }
+        Activation::Clip(0.0, top) if z.hi <= top => kink(0.0, z),
         _ => curve(function, z),
     }
 }
@@ -91,7 +96,7 @@ fn kink(leak: f64, z: Interval) -> Rewritten {
 }
 
 /// The variable is the distance from the chord, and the polygon has more corners near zero, where
-/// every activation bends most.
+/// curves bend most. A clip has corners at its own.
 fn curve(function: Activation, z: Interval) -> Rewritten {
     let slope = chord(function, z);
     let gaps = offsets(function, z, slope);
@@ -103,6 +108,11 @@ fn curve(function: Activation, z: Interval) -> Rewritten {
     let mut places: [f64; PIECES + 1] =
         std::array::from_fn(|i| libm::sinh(first + (last - first) * i as f64 / curved as f64));
     (places[0], places[curved], places[PIECES]) = (z.lo, top, z.hi);
+    if let Activation::Clip(lo, hi) = function {
+        for turn in [lo, hi].into_iter().filter(|&turn| z.lo < turn && turn < z.hi) {
+            places[places.partition_point(|&place| place < turn).clamp(1, PIECES - 1)] = turn;
+        }
+    }
     let flat = Rewritten { slope, offset: gaps, bend: None };
     if height < 1e-7 || !places.is_sorted_by(|a, b| b - a > 1e-9 * z.magnitude()) {
         return flat;
@@ -146,9 +156,8 @@ mod tests {
             radius in prop::sample::select(vec![1e-9, 1e-2, 1.0, 7.0, 300.0]),
             alpha in 0.0..2.5f64,
         ) {
-            use Activation::*;
             let range = Interval::new(centre - radius, centre + radius);
-            for function in [Relu, LeakyRelu(alpha), Elu(alpha), Sigmoid, Tanh] {
+            for function in Activation::examples(alpha) {
                 let Rewritten { slope, offset, bend } = rewrite(function, range);
                 for z in (0..=200).map(|i| (range.lo + radius * f64::from(i) / 100.0).min(range.hi)) {
                     let mut held = offset + Interval::exact(slope) * z;

@@ -1,12 +1,12 @@
 //! The graph under construction, and the few ways in which operators add to it.
 
-use ndarray::{Array2, Axis};
+use ndarray::{Array2, Axis, concatenate};
 
 use super::value::{Kind, Store, Value, size_within_limit};
-use crate::error::{Result, refuse};
-use crate::model::graph::{Affine, Graph, NodeId, Op};
+use crate::error::{Place, Result, refuse};
+use crate::model::Activation;
+use crate::model::graph::{Affine, Graph, NodeId, Op, Rescaling};
 use crate::model::linear::{Form, Linear};
-use crate::rounding::Interval;
 
 pub struct Importer<'a> {
     pub store: Store<'a>,
@@ -27,6 +27,12 @@ pub fn in_stored_order(value: &Value) -> Result<Vec<f64>> {
         stored[unit] = entry;
     }
     Ok(stored)
+}
+
+/// The map that copies the units in `sources` to a new channels-last node. NaN copies nothing.
+pub fn copies(sources: &Value) -> Result<Linear> {
+    let units = in_stored_order(sources)?.into_iter();
+    Ok(Linear::gather(units.map(|unit| (!unit.is_nan()).then_some(unit as u32))))
 }
 
 /// A shape without its batch axis.
@@ -73,10 +79,42 @@ impl<'a> Importer<'a> {
             let rows = in_stored_order(value)?.into_iter().map(|unit| [(unit as u32, weight)]);
             Ok((value.node()?, Linear::exact(Form::Sparse(rows.collect()))))
         });
-        Ok(Affine {
-            terms: terms.collect::<Result<_>>()?,
-            bias: vec![0.0.into(); parts[0].0.array.len()],
-        })
+        Ok(Affine::new(terms.collect::<Result<_>>()?, vec![0.0; parts[0].0.array.len()]))
+    }
+
+    /// The parts side by side along an axis. Some may be constants.
+    pub fn join(&mut self, parts: &[&Value], axis: Axis) -> Result<Value> {
+        // The joined tensor with the entries of one part, and NaN for the others.
+        let only = |kept: &dyn Fn(&Value) -> bool| -> Result<Value> {
+            let blanked = parts.iter().map(|part| match kept(part) {
+                true => part.array.to_owned(),
+                false => part.array.mapv(|_| f64::NAN),
+            });
+            let blanked: Vec<_> = blanked.collect();
+            let views: Vec<_> = blanked.iter().map(|part| part.view()).collect();
+            Ok(Value::new(concatenate(axis, &views).at("joining its inputs")?, Kind::Double))
+        };
+        if parts.iter().any(|part| part.is_constant() && part.array.iter().any(|c| c.is_nan())) {
+            refuse!("it joins a constant that is not a number");
+        }
+        let (constants, mut terms) = (only(&Value::is_constant)?, Vec::<(NodeId, Linear)>::new());
+        for part in parts.iter().filter(|part| !part.is_constant()) {
+            let node = part.node()?;
+            if terms.iter().all(|term| term.0 != node) {
+                terms.push((node, copies(&only(&|other| other.kind == part.kind)?)?));
+            }
+        }
+        let bias =
+            in_stored_order(&constants)?.into_iter().map(|c| if c.is_nan() { 0.0 } else { c });
+        self.push_image(Op::Affine(Affine::new(terms, bias)), "Concat", constants.shape())
+    }
+
+    /// `function` of each entry.
+    pub fn activate(&mut self, value: &Value, function: Activation) -> Result<Value> {
+        function.validate()?;
+        let (op, shape) = (Op::Activation(value.node()?, function), value.shape());
+        let node = self.graph.push(op, function.to_string(), &shape[shape.len().min(1)..])?;
+        Ok(Value { array: value.array.clone(), kind: Kind::Units(node) })
     }
 
     fn has_repeats(&self, value: &Value) -> Result<bool> {
@@ -114,27 +152,26 @@ impl<'a> Importer<'a> {
         &mut self,
         value: &Value,
         name: Option<&str>,
-        rule: impl Fn(usize) -> (Interval, Interval),
+        rule: impl Fn(usize) -> Rescaling,
     ) -> Result<Value> {
         let by_unit = |layout: &Value| {
             let mut rules = vec![Default::default(); layout.array.len()];
             layout.units().enumerate().for_each(|(i, unit)| rules[unit] = rule(i));
-            rules.into_iter().unzip::<_, _, Vec<_>, Vec<_>>()
+            rules
         };
         let node = &self.graph.nodes[value.node()?];
         if let Op::Affine(affine) = &node.op
             && node.units == value.array.len()
             && !self.has_repeats(value)?
-            && let (factors, shifts) = by_unit(value)
-            && let Some(folded) = affine.rescaled(&factors, &shifts)
+            && let Some(folded) = affine.rescaled(&by_unit(value))
         {
             let name = name.map_or(node.name.clone(), |name| format!("{} + {name}", node.name));
             let shape = node.shape.clone();
             let kind = Kind::Units(self.graph.push(Op::Affine(folded), name, &shape)?);
             return Ok(Value { array: value.array.clone(), kind });
         }
-        let (factors, shifts) = by_unit(&Value::of_channels_last(0, value.shape())?);
-        let affine = Self::sum_of(&[(value, 1.0)])?.rescaled(&factors, &shifts);
+        let rules = by_unit(&Value::of_channels_last(0, value.shape())?);
+        let affine = Self::sum_of(&[(value, 1.0)])?.rescaled(&rules);
         let op = Op::Affine(affine.expect("a sparse map takes any factors"));
         self.push_image(op, name.unwrap_or("scale"), value.shape())
     }

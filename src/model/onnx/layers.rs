@@ -1,4 +1,4 @@
-//! Dense layers, arithmetic, normalisation, activations and the final Softmax.
+//! Dense layers, arithmetic, normalisation and the final Softmax.
 
 use ndarray::{Array2, Ix2};
 
@@ -8,11 +8,11 @@ use super::shapes::fold;
 use super::value::{Kind, Value, joint_shape};
 use crate::error::{Place, Result, refuse};
 use crate::model::Activation;
-use crate::model::graph::Op;
-use crate::rounding::Interval;
+use crate::model::graph::{Op, Rescaling};
+use crate::wide::Wide;
 
-const ONE: Interval = Interval::exact(1.0);
-const ZERO: Interval = Interval::exact(0.0);
+const ONE: Wide = Wide::ONE;
+const ZERO: Wide = Wide::ZERO;
 
 fn matrix(value: &Value) -> Result<Array2<f64>> {
     let matrix = value.array.to_owned().into_dimensionality::<Ix2>();
@@ -79,7 +79,7 @@ pub fn arithmetic(importer: &mut Importer, call: &Call) -> Result<Value> {
     let (a, b) = (a.broadcast(&shape)?, b.broadcast(&shape)?);
     let constant_first = a.is_constant();
     let (value, other) = if constant_first { (b, a) } else { (a, b) };
-    let rule: fn(f64) -> (Interval, Interval) = match (op, other.is_constant(), constant_first) {
+    let rule: fn(f64) -> Rescaling = match (op, other.is_constant(), constant_first) {
         ("Add", false, _) => return importer.sum(&[(&value, 1.0), (&other, 1.0)], op),
         ("Sub", false, _) => return importer.sum(&[(&value, 1.0), (&other, -1.0)], op),
         ("Add", true, _) => |c| (ONE, c.into()),
@@ -87,7 +87,7 @@ pub fn arithmetic(importer: &mut Importer, call: &Call) -> Result<Value> {
         ("Sub", true, true) => |c| (-ONE, c.into()),
         ("Mul", true, _) => |c| (c.into(), ZERO),
         ("Div", true, false) => |c| (ONE / c, ZERO),
-        _ => refuse!("only multiplication and division by a constant are supported"),
+        _ => refuse!("only division by a constant is supported"),
     };
     let constants: Vec<f64> = other.array.iter().copied().collect();
     let result = importer.rescale(&value, Some(op), |i| rule(constants[i]))?;
@@ -100,8 +100,15 @@ pub fn arithmetic(importer: &mut Importer, call: &Call) -> Result<Value> {
     Ok(result)
 }
 
+pub fn negate(importer: &mut Importer, call: &Call) -> Result<Value> {
+    match call.input(0)? {
+        value if value.is_constant() => Ok(Value::new(value.array.mapv(|c| -c), value.kind)),
+        value => importer.rescale(value, Some(call.op()), |_| (-ONE, ZERO)),
+    }
+}
+
 /// The factor and the shift that a batch normalisation applies to each channel.
-pub fn channel_rules(call: &Call) -> Result<Vec<(Interval, Interval)>> {
+pub fn channel_rules(call: &Call) -> Result<Vec<Rescaling>> {
     if call.int("training_mode", 0) != 0 || call.node.outputs.len() > 1 {
         refuse!("it is in training mode; export the model in inference mode (`model.eval()`)");
     }
@@ -131,29 +138,6 @@ pub fn dropout(_: &mut Importer, call: &Call) -> Result<Value> {
         refuse!("it is in training mode; export the model in inference mode (`model.eval()`)");
     }
     call.input(0).cloned()
-}
-
-pub fn function_of(call: &Call) -> Activation {
-    match call.op() {
-        "Relu" => Activation::Relu,
-        "LeakyRelu" => Activation::LeakyRelu(call.float("alpha", 0.01)),
-        "Elu" => Activation::Elu(call.float("alpha", 1.0)),
-        "Sigmoid" => Activation::Sigmoid,
-        _ => Activation::Tanh,
-    }
-}
-
-pub fn activation(importer: &mut Importer, call: &Call) -> Result<Value> {
-    let function = function_of(call);
-    function.validate()?;
-    let value = call.input(0)?;
-    let op = Op::Activation(value.node()?, function);
-    let node = importer.graph.push(
-        op,
-        function.to_string(),
-        &value.shape()[value.shape().len().min(1)..],
-    )?;
-    Ok(Value { array: value.array.clone(), kind: Kind::Units(node) })
 }
 
 /// Softmax, LogSoftmax and ArgMax, which keep the order of the logits.

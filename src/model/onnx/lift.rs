@@ -8,9 +8,9 @@ use std::path::Path;
 use ndarray::{Array1, ArrayD, Axis, Slice};
 
 use super::call::{Call, axes};
-use super::value::{Kind, Value};
+use super::value::{Kind, Store, Value};
 use super::windows::slides;
-use super::{input_of, layers, parse, proto, spatial, trace};
+use super::{activations, input_of, layers, parse, proto, spatial, trace};
 use crate::error::{Place, Result, refuse};
 use crate::model::network::{Network, Slide, Step, Weights};
 use crate::model::{Activation, Model};
@@ -22,7 +22,7 @@ pub(crate) fn lift(path: &Path) -> Result<(Network, Model)> {
 
 fn lift_from(document: &proto::Model, path: &Path) -> Result<(Network, Model)> {
     let graph = document.graph()?;
-    let (input, _, shape) = input_of(graph)?;
+    let (input, _, shape) = input_of(graph, &mut Store::new(None))?;
     let mut lifter =
         Lifter { network: Network::new(&shape[1..]), values: HashMap::from([(input.into(), 0)]) };
     let model = trace(document, Some(path), |call, result| lifter.watch(call, result))?;
@@ -75,6 +75,7 @@ impl Lifter {
         let shape = of_example(result.shape());
         let value = match (call.op(), &operands[..]) {
             ("Concat", _) => refuse!("it cannot be trained"),
+            ("Mul", [Some(_), Some(_)]) => refuse!("SiLU, GELU and hard swish cannot be trained"),
             (_, &[Some(value), ..] | &[_, Some(value)]) if is_head => value,
             ("Add" | "Sub" | "Mul" | "Div", &[a, b]) => self.arithmetic(call, [a, b], shape)?,
             (_, &[Some(value), ..]) => self.layer(call, value, shape)?,
@@ -97,7 +98,7 @@ impl Lifter {
         let step = match call.op() {
             "Gemm" | "MatMul" => return self.dense(call, input, shape),
             "Relu" | "LeakyRelu" | "Elu" | "Sigmoid" | "Tanh" => {
-                Step::Activation(layers::function_of(call))
+                Step::Activation(activations::function_of(call)?)
             }
             _ if !batched => refuse!("it can be trained only with the batch as its first axis"),
             "BatchNormalization" => return self.batch_normalization(call, input),
@@ -191,7 +192,7 @@ impl Lifter {
         let mut shape = vec![1; self.network.shape(input).len()];
         shape[0] = rules.len();
         let [factors, shifts] = [0, 1].map(|part| {
-            let entry = |channel: usize| [rules[channel].0, rules[channel].1][part].middle() as f32;
+            let entry = |channel: usize| [rules[channel].0, rules[channel].1][part].head as f32;
             ArrayD::from_shape_fn(&shape[..], |at| entry(at[0]))
         });
         let scaled = self.scale(input, factors);

@@ -1,6 +1,8 @@
 //! Reads an ONNX file by tracing it for one example and lowering each operator to the graph.
 
+mod activations;
 mod call;
+mod formula;
 mod importer;
 mod layers;
 mod lift;
@@ -18,13 +20,14 @@ use std::path::Path;
 use prost::Message;
 
 use super::graph::{Graph, Op};
-use super::{Activation, Model};
+use super::{Activation, MAX_UNITS, Model};
 use crate::error::{Place, Result, refuse};
 use crate::files::Source;
 use call::Call;
-use importer::{Importer, in_stored_order};
+use formula::Formulas;
+use importer::Importer;
 pub(crate) use lift::lift;
-use value::{Kind, Store, Value, kind_of};
+use value::{Kind, Store, Value};
 pub(crate) use write::Document;
 
 /// Before this opset, arithmetic broadcasts by other rules.
@@ -32,6 +35,13 @@ const OLDEST_OPSET: i64 = 7;
 
 /// Protocol buffers end at 2 GiB. Larger weights are stored as external data.
 const MAX_FILE_BYTES: u64 = 1 << 31;
+
+/// The most entries in all the results that depend on the input. Constants may have four times that.
+const MAX_COMPUTED: usize = 8 * MAX_UNITS;
+
+const HOW_TO_EXPORT: &str = "not an ONNX model. Other formats are not read, and a pickle is never \
+    run; export the model with `torch.onnx.export`, `skl2onnx.to_onnx`, or \
+    `model.export(\"model.onnx\", format=\"onnx\")` in Keras";
 
 /// The metadata entry that lists the label of each class, in JSON.
 const CLASSES_KEY: &str = "riskbound.classes";
@@ -52,7 +62,12 @@ fn rule(node: &proto::Node) -> Option<Rule> {
         "Add" | "Sub" | "Mul" | "Div" => layers::arithmetic,
         "BatchNormalization" => layers::batch_normalization,
         "Dropout" => layers::dropout,
-        "Relu" | "LeakyRelu" | "Elu" | "Sigmoid" | "Tanh" => layers::activation,
+        "Neg" => layers::negate,
+        "Relu" | "LeakyRelu" | "Elu" | "Sigmoid" | "Tanh" => activations::activation,
+        "Clip" | "Gelu" | "Swish" | "HardSwish" => activations::activation,
+        "HardSigmoid" => activations::hard_sigmoid,
+        // Erfc is not in the standard, but tf2onnx writes it for GELU.
+        "Pow" | "Erf" | "Erfc" => formula::part_of_a_gate,
         "Softmax" | "LogSoftmax" | "ArgMax" => layers::decide,
         "Log" => layers::present,
         "Conv" => spatial::conv,
@@ -102,13 +117,15 @@ fn trace(
         refuse!("opset {opset} is too old; export the model at opset 9 or later");
     }
     let nodes = supported_nodes(graph)?;
-    let (input, batch, shape) = input_of(graph)?;
-    let mut importer = Importer::new(Store::new(path), &shape[1..], batch);
+    let mut store = Store::new(path);
+    let (input, batch, shape) = input_of(graph, &mut store)?;
+    let mut importer = Importer::new(store, &shape[1..], batch);
     if let Some(names) = document.entry(CLASSES_KEY) {
         importer.class_names = Some(serde_json::from_str(names).at(CLASSES_KEY)?);
     }
     let mut values = HashMap::from([(input, Value::of_node(Graph::INPUT, &shape)?)]);
     let stored: HashMap<_, _> = graph.initializers.iter().map(|t| (t.name.as_str(), t)).collect();
+    let (mut formulas, mut constants, mut computed) = (Formulas::default(), 0, 0);
     for (node, rule) in nodes {
         let mut operand =
             |name: &String| match (values.get(name.as_str()), stored.get(name.as_str())) {
@@ -122,7 +139,13 @@ fn trace(
         let place = format!("{} node {:?}", node.op_type, name_of(node));
         let inputs = node.inputs.iter().map(&mut operand).collect::<Result<_>>().at(&place)?;
         let call = Call { node, inputs, opset };
-        let result = rule(&mut importer, &call).at(&place)?;
+        let result = formulas.lower(&mut importer, &call, rule).at(&place)?;
+        *(if result.is_constant() { &mut constants } else { &mut computed }) += result.array.len();
+        if computed > MAX_COMPUTED || constants > 4 * MAX_COMPUTED {
+            refuse!(
+                "{place}: the results of the nodes up to here are past the limit on their size"
+            );
+        }
         watch(&call, &result).at(&place)?;
         // A classifier's label and its scores are one decision.
         let outputs = if matches!(result.kind, Kind::Decided(_)) { node.outputs.len() } else { 1 };
@@ -138,21 +161,17 @@ fn trace(
 }
 
 fn parse(path: &Path) -> Result<proto::Model> {
-    if std::fs::metadata(path).at("cannot read")?.len() > MAX_FILE_BYTES {
-        refuse!("an ONNX file cannot be larger than 2 GiB");
+    let metadata = std::fs::metadata(path).at("cannot read")?;
+    if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
+        refuse!("{HOW_TO_EXPORT} (it is not a file of at most 2 GiB)");
     }
     let bytes = prost::bytes::Bytes::from(std::fs::read(path).at("cannot read")?);
-    if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(&[0x80]) {
-        refuse!(
-            "this is an archive or a pickle, which is never run; export the model to ONNX with `torch.onnx.export` or skl2onnx"
-        );
-    }
-    proto::Model::decode(bytes).at("not an ONNX model")
+    proto::Model::decode(bytes).or_else(|cause| refuse!("{HOW_TO_EXPORT} ({cause})"))
 }
 
 impl proto::Model {
     fn graph(&self) -> Result<&proto::Graph> {
-        let Some(graph) = &self.graph else { refuse!("not an ONNX model: it has no graph") };
+        let Some(graph) = &self.graph else { refuse!("{HOW_TO_EXPORT} (it has no graph)") };
         Ok(graph)
     }
 
@@ -193,7 +212,7 @@ fn supported_nodes(graph: &proto::Graph) -> Result<Vec<(&proto::Node, Rule)>> {
 }
 
 /// The name of the one input, its declared batch size, and its shape for a batch of one.
-fn input_of(graph: &proto::Graph) -> Result<(&str, i64, Vec<usize>)> {
+fn input_of<'g>(graph: &'g proto::Graph, store: &mut Store) -> Result<(&'g str, i64, Vec<usize>)> {
     let stored: HashSet<_> = graph.initializers.iter().map(|tensor| &tensor.name).collect();
     let inputs: Vec<_> =
         graph.inputs.iter().filter(|input| !stored.contains(&input.name)).collect();
@@ -203,7 +222,7 @@ fn input_of(graph: &proto::Graph) -> Result<(&str, i64, Vec<usize>)> {
     };
     let name = input.name.as_str();
     let tensor = input.kind.clone().and_then(|kind| kind.tensor).unwrap_or_default();
-    if kind_of(tensor.element).at(format_args!("input {name:?}"))? == Kind::Integer {
+    if store.kind_of(tensor.element).at(format_args!("input {name:?}"))? == Kind::Integer {
         refuse!("input {name:?} takes integers, and only real-valued inputs are supported");
     }
     let dims: Vec<_> = tensor.shape.unwrap_or_default().dims.iter().map(|dim| dim.size).collect();
@@ -224,6 +243,9 @@ fn input_of(graph: &proto::Graph) -> Result<(&str, i64, Vec<usize>)> {
 fn finish(importer: &mut Importer, outputs: Vec<Option<&Value>>) -> Result<Model> {
     let mut logits: Vec<(usize, Vec<usize>)> = Vec::new();
     for output in outputs {
+        if output.is_some_and(|value| value.kind == Kind::Unfinished) {
+            refuse!("in its output, {}", formula::ONLY_IN_GATES);
+        }
         let Some(Value { kind: Kind::Units(node) | Kind::Decided(node), array }) = output else {
             refuse!("an output is not computed from the input")
         };
@@ -250,6 +272,7 @@ fn finish(importer: &mut Importer, outputs: Vec<Option<&Value>>) -> Result<Model
     let graph = Graph { nodes: std::mem::take(&mut importer.graph.nodes) };
     let model = Model {
         head: importer.head.take(),
+        half_precision: importer.store.half_precision,
         class_names: importer.class_names.take(),
         ..Model::from_graph(graph, output)?
     };

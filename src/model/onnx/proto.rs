@@ -96,6 +96,8 @@ pub mod element {
     pub const BOOL: i32 = 9;
     pub const FLOAT16: i32 = 10;
     pub const DOUBLE: i32 = 11;
+    pub const BFLOAT16: i32 = 16;
+    pub const REAL: [i32; 4] = [FLOAT16, BFLOAT16, FLOAT, DOUBLE];
 }
 
 #[derive(Clone, Message)]

@@ -7,7 +7,7 @@ use super::proto::Node;
 use super::value::{Kind, Value};
 use super::{Importer, Rule, layers, shapes};
 use crate::error::{Place, Result, refuse};
-use crate::rounding::Interval;
+use crate::wide::Wide;
 
 pub fn rule(op: &str) -> Option<Rule> {
     Some(match op {
@@ -46,7 +46,7 @@ fn scaler(importer: &mut Importer, call: &Call) -> Result<Value> {
         refuse!("its offsets and scales do not fit the shape {:?}", value.shape());
     }
     importer.rescale(value, Some("Scaler"), |i| {
-        let factor = Interval::exact(scale[i % scale.len()]);
+        let factor = Wide::exact(scale[i % scale.len()]);
         (factor, factor * -offset[i % offset.len()])
     })
 }

@@ -4,7 +4,7 @@ use ndarray::{ArrayD, Axis};
 
 use super::Importer;
 use super::call::{Call, axes, position};
-use super::value::{Kind, Value, joint_shape, kind_of, size_within_limit, sizes};
+use super::value::{Kind, Value, joint_shape, size_within_limit, sizes};
 use crate::error::{Place, Result, refuse};
 
 fn integers(shape: &[usize], entries: impl IntoIterator<Item = f64>) -> Result<Value> {
@@ -38,13 +38,13 @@ pub fn constant_of_shape(importer: &mut Importer, call: &Call) -> Result<Value> 
     fill.broadcast(&sizes(&call.constant(0)?.integers())?)
 }
 
-pub fn cast(_: &mut Importer, call: &Call) -> Result<Value> {
+pub fn cast(importer: &mut Importer, call: &Call) -> Result<Value> {
     let value = call.input(0)?.clone();
     if matches!(value.kind, Kind::Decided(_)) {
         return Ok(value);
     }
     let code = call.int("to", 0) as i32;
-    match kind_of(code)? {
+    match importer.store.kind_of(code)? {
         _ if code == super::proto::element::BOOL => refuse!("a cast to bool is not supported"),
         kind if value.is_constant() => Ok(Value { kind, ..value }.rounded()),
         Kind::Integer => refuse!("a cast of computed values to integers is not supported"),
@@ -176,16 +176,24 @@ pub fn slice(_: &mut Importer, call: &Call) -> Result<Value> {
     Ok(value)
 }
 
-pub fn concat(_: &mut Importer, call: &Call) -> Result<Value> {
-    let first = call.constant(0)?;
-    let axis = position(call.int("axis", 0), first.shape().len())?;
-    let parts = (0..call.inputs.len()).map(|index| Ok(call.constant(index)?.array.view()));
-    let parts = parts.collect::<Result<Vec<_>>>()?;
-    if parts.iter().any(|part| part.ndim() != first.shape().len()) {
+pub fn concat(importer: &mut Importer, call: &Call) -> Result<Value> {
+    let first = call.input(0)?;
+    let axis = Axis(position(call.int("axis", 0), first.shape().len())?);
+    let parts =
+        (0..call.inputs.len()).map(|index| call.input(index)).collect::<Result<Vec<_>>>()?;
+    if parts.iter().any(|part| part.shape().len() != first.shape().len()) {
         refuse!("its inputs differ in rank");
     }
-    size_within_limit(&[parts.iter().map(|part| part.len()).sum()], first.kind)?;
-    Ok(Value::new(ndarray::concatenate(Axis(axis), &parts).at("joining its inputs")?, first.kind))
+    let entries = parts.iter().map(|part| part.array.len()).sum();
+    let computed: Vec<_> = parts.iter().filter(|part| !part.is_constant()).collect();
+    if let Some(part) = computed.first() {
+        size_within_limit(&[entries], part.kind)?;
+        size_within_limit(&[computed.len(), entries], Kind::Single)?;
+        return importer.join(&parts, axis);
+    }
+    size_within_limit(&[entries], first.kind)?;
+    let views: Vec<_> = parts.iter().map(|part| part.array.view()).collect();
+    Ok(Value::new(ndarray::concatenate(axis, &views).at("joining its inputs")?, first.kind))
 }
 
 /// Arithmetic on two constants, rounded to their type as a runtime would.

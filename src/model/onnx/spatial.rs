@@ -4,12 +4,13 @@ use ndarray::{Array2, Axis, indices};
 
 use super::Importer;
 use super::call::{Call, axes};
+use super::importer::{copies, in_stored_order};
 use super::value::{Kind, Value, size_within_limit, sizes};
 use super::windows::{Tap, Windows};
 use crate::error::{Result, refuse};
 use crate::model::graph::{Affine, Op};
 use crate::model::linear::{Form, Linear, Lists};
-use crate::rounding::Interval;
+use crate::wide::Wide;
 
 pub fn conv(importer: &mut Importer, call: &Call) -> Result<Value> {
     let (value, kernel) = (importer.without_repeats(call.input(0)?)?, call.constant(1)?);
@@ -99,10 +100,10 @@ pub fn pool(importer: &mut Importer, call: &Call) -> Result<Value> {
 /// The sum of each list of units, divided by its count.
 fn average(value: &Value, members: &Lists<u32>, count: impl Fn(usize) -> usize) -> Result<Op> {
     let sums = members.iter().map(|units| units.iter().map(|&unit| (unit, 1.0))).collect();
-    let factors: Vec<_> =
-        (0..members.len()).map(|i| Interval::exact(1.0) / count(i) as f64).collect();
-    let means = Linear::exact(Form::Sparse(sums)).scaled(&factors);
-    Ok(Op::Affine(Affine::of(value.node()?, means.expect("a sparse map takes any factors"))))
+    let rules: Vec<_> =
+        (0..members.len()).map(|i| (Wide::ONE / count(i) as f64, Wide::ZERO)).collect();
+    let means = Affine::of(value.node()?, Linear::exact(Form::Sparse(sums))).rescaled(&rules);
+    Ok(Op::Affine(means.expect("a sparse map takes any factors")))
 }
 
 pub fn reduce_mean(importer: &mut Importer, call: &Call) -> Result<Value> {
@@ -164,8 +165,9 @@ pub fn pad(importer: &mut Importer, call: &Call) -> Result<Value> {
         array = padded;
     }
     // NaN marks the entries that copy no unit.
-    let sources = super::in_stored_order(&Value::new(array.clone(), Kind::Units(node)))?;
-    let map = Linear::gather(sources.iter().map(|unit| (!unit.is_nan()).then_some(*unit as u32)));
-    let bias = sources.iter().map(|unit| if unit.is_nan() { fill } else { 0.0 }.into()).collect();
-    importer.push_image(Op::Affine(Affine { terms: vec![(node, map)], bias }), "Pad", array.shape())
+    let sources = Value::new(array, Kind::Units(node));
+    let bias =
+        in_stored_order(&sources)?.into_iter().map(|unit| if unit.is_nan() { fill } else { 0.0 });
+    let affine = Affine::new(vec![(node, copies(&sources)?)], bias);
+    importer.push_image(Op::Affine(affine), "Pad", sources.shape())
 }

@@ -3,6 +3,7 @@
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use half::{bf16, f16};
 use ndarray::{ArcArray, ArrayD, IxDyn};
 
 use super::proto::{self, element};
@@ -18,6 +19,9 @@ const MAX_CONSTANT: usize = 1 << 28;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Integer,
+    Half,
+    /// bfloat16.
+    Brain,
     Single,
     Double,
     /// Each entry is a place in [`Store::texts`].
@@ -26,14 +30,16 @@ pub enum Kind {
     Units(NodeId),
     /// As `Units`, but the model has gone on to turn these logits into probabilities or a label.
     Decided(NodeId),
+    /// Part of a formula that may yet become an activation. Only its shape means anything.
+    Unfinished,
 }
 
 /// A constant, or an arrangement of the units of one node. Reshaping, transposing and slicing
 /// treat both alike, so they cost nothing when the model runs.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Value {
-    pub array: ArcArray<f64, IxDyn>,
     pub kind: Kind,
+    pub array: ArcArray<f64, IxDyn>,
 }
 
 impl Value {
@@ -75,7 +81,7 @@ impl Value {
     }
 
     pub fn is_constant(&self) -> bool {
-        matches!(self.kind, Kind::Integer | Kind::Single | Kind::Double)
+        matches!(self.kind, Kind::Integer | Kind::Half | Kind::Brain | Kind::Single | Kind::Double)
     }
 
     /// The node whose units these are.
@@ -118,6 +124,8 @@ impl Value {
     pub fn rounded(mut self) -> Self {
         match self.kind {
             Kind::Integer => self.array.mapv_inplace(f64::trunc),
+            Kind::Half => self.array.mapv_inplace(|entry| f16::from_f32(entry as f32).into()),
+            Kind::Brain => self.array.mapv_inplace(|entry| bf16::from_f32(entry as f32).into()),
             Kind::Single => self.array.mapv_inplace(|entry| f64::from(entry as f32)),
             _ => {}
         }
@@ -147,17 +155,6 @@ pub fn sizes(integers: &[i64]) -> Result<Vec<usize>> {
     sizes.at(format_args!("{integers:?} are not sizes"))
 }
 
-/// The kind of constant with this ONNX element type.
-pub fn kind_of(code: i32) -> Result<Kind> {
-    match code {
-        element::FLOAT => Ok(Kind::Single),
-        element::DOUBLE => Ok(Kind::Double),
-        element::INT32 | element::INT64 | element::BOOL => Ok(Kind::Integer),
-        element::FLOAT16 => refuse!("float16 is not supported; export the model in float32"),
-        _ => refuse!("ONNX element type {code} is not supported; export the model in float32"),
-    }
-}
-
 /// Decodes the tensors of one model file.
 pub struct Store<'a> {
     /// The model's file, if it has one.
@@ -166,11 +163,26 @@ pub struct Store<'a> {
     pub opened: Vec<PathBuf>,
     /// The entries of all tensors of text.
     pub texts: Vec<String>,
+    /// Whether a 16-bit float has occurred.
+    pub half_precision: bool,
 }
 
 impl<'a> Store<'a> {
     pub fn new(model: Option<&'a Path>) -> Self {
-        Self { model, opened: Vec::new(), texts: Vec::new() }
+        Self { model, opened: Vec::new(), texts: Vec::new(), half_precision: false }
+    }
+
+    /// The kind of constant with this ONNX element type.
+    pub fn kind_of(&mut self, code: i32) -> Result<Kind> {
+        self.half_precision |= matches!(code, element::FLOAT16 | element::BFLOAT16);
+        Ok(match code {
+            element::FLOAT16 => Kind::Half,
+            element::BFLOAT16 => Kind::Brain,
+            element::FLOAT => Kind::Single,
+            element::DOUBLE => Kind::Double,
+            element::INT32 | element::INT64 | element::BOOL => Kind::Integer,
+            _ => refuse!("ONNX element type {code} is not supported; export the model in float32"),
+        })
     }
 
     pub fn decode(&mut self, tensor: &proto::Tensor) -> Result<Value> {
@@ -181,11 +193,12 @@ impl<'a> Store<'a> {
             let places = (first..self.texts.len()).map(|place| place as f64).collect();
             return Value::from_vec(&sizes(&tensor.dims)?, places, Kind::Text);
         }
-        let (shape, kind) = (sizes(&tensor.dims)?, kind_of(tensor.element)?);
+        let (shape, kind) = (sizes(&tensor.dims)?, self.kind_of(tensor.element)?);
         let count = size_within_limit(&shape, kind)?;
         let raw = if tensor.location == 1 {
             let width = match tensor.element {
                 element::BOOL => 1,
+                element::FLOAT16 | element::BFLOAT16 => 2,
                 element::FLOAT | element::INT32 => 4,
                 _ => 8,
             };
@@ -196,11 +209,18 @@ impl<'a> Store<'a> {
         fn words<const N: usize>(raw: &[u8], decode: fn([u8; N]) -> f64) -> Vec<f64> {
             raw.as_chunks().0.iter().map(|&word| decode(word)).collect()
         }
+        let bits = tensor.int32s.iter().map(|&bits| bits as u16);
         let entries = match tensor.element {
+            element::FLOAT16 if raw.is_empty() => bits.map(|v| f16::from_bits(v).into()).collect(),
+            element::BFLOAT16 if raw.is_empty() => {
+                bits.map(|v| bf16::from_bits(v).into()).collect()
+            }
             element::FLOAT if raw.is_empty() => tensor.floats.iter().map(|&v| v.into()).collect(),
             element::DOUBLE if raw.is_empty() => tensor.doubles.clone(),
             element::INT64 if raw.is_empty() => tensor.int64s.iter().map(|&v| v as f64).collect(),
             _ if raw.is_empty() => tensor.int32s.iter().map(|&v| v.into()).collect(),
+            element::FLOAT16 => words(&raw, |word| f16::from_le_bytes(word).into()),
+            element::BFLOAT16 => words(&raw, |word| bf16::from_le_bytes(word).into()),
             element::FLOAT => words(&raw, |word| f32::from_le_bytes(word).into()),
             element::DOUBLE => words(&raw, f64::from_le_bytes),
             element::INT64 => words(&raw, |word| i64::from_le_bytes(word) as f64),

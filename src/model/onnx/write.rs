@@ -179,6 +179,9 @@ fn operator(layer: &Layer) -> (&'static str, Vec<Attribute>) {
         Step::Activation(Activation::Elu(scale)) => ("Elu", vec![alpha(*scale)]),
         Step::Activation(Activation::Sigmoid) => ("Sigmoid", vec![]),
         Step::Activation(Activation::Tanh) => ("Tanh", vec![]),
+        Step::Activation(Activation::Clip(..) | Activation::Gated(_)) => {
+            unreachable!("no network in training has these")
+        }
         Step::Reshape if layer.shape.len() > 1 => ("Reshape", vec![]),
         Step::Reshape => ("Flatten", vec![]),
         Step::Transpose(order) => {

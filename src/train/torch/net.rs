@@ -277,6 +277,7 @@ fn activate(x: &Tensor, function: Activation) -> Tensor {
         Activation::Elu(scale) => x.where_self(&x.gt(0.0), &(x.elu() * scale)),
         Activation::Sigmoid => x.sigmoid(),
         Activation::Tanh => x.tanh(),
+        Activation::Clip(..) | Activation::Gated(_) => unreachable!("`lift` refuses these"),
     }
 }
 

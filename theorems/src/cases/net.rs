@@ -119,6 +119,7 @@ impl Net {
             }
             Activation::Tanh => (z.tanh(), 1.0),
             Activation::Sigmoid => (1.0 / (1.0 + (-z).exp()), 0.25),
+            Activation::Clip(..) | Activation::Gated(_) => unreachable!("no case has these"),
         }
     }
 

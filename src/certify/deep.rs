@@ -1,0 +1,116 @@
+//! A forward pass with twice the digits, for networks so deep that intervals around one point
+//! grow as wide as the values.
+
+use crate::kernel::vectorised;
+use crate::model::graph::{Affine, Graph, Op};
+use crate::model::linear::{By, Form, Linear};
+use crate::rounding::{Interval, TINY, gamma, greatest, two_sum, up};
+use crate::wide::Wide;
+
+/// Holds every unit at `point`.
+pub(super) fn ranges(graph: &Graph, point: &[f64]) -> Vec<Vec<Interval>> {
+    let mut values: Vec<Vec<Wide>> = Vec::new();
+    for node in &graph.nodes {
+        values.push(match &node.op {
+            Op::Input => point.iter().map(|&x| x.into()).collect(),
+            Op::Affine(affine) => through_affine(affine, &values),
+            Op::Activation(input, function) => {
+                values[*input].iter().map(|&z| function.wide_image(z)).collect()
+            }
+            Op::Max(input, windows) => {
+                let largest = |window: &[u32]| {
+                    let members = window.iter().map(|&unit| values[*input][unit as usize]);
+                    let head = members.clone().map(|z| z.head).fold(f64::MIN, greatest);
+                    let leads = members.map(|z| (z - head).range());
+                    Wide::new(head, leads.reduce(Interval::max).expect("no window is empty"))
+                };
+                windows.iter().map(largest).collect()
+            }
+        });
+    }
+    values.into_iter().map(|node| node.into_iter().map(Wide::range).collect()).collect()
+}
+
+/// Folded weights are good to one float only, so this takes them as they were stored.
+fn through_affine(affine: &Affine, values: &[Vec<Wide>]) -> Vec<Wide> {
+    let (units, terms) = (affine.bias.len(), affine.fan_in());
+    let mut sums =
+        Sums { heads: vec![0.0; units], tails: vec![0.0; units], radii: vec![0.0; units] };
+    for (term, (input, folded)) in affine.terms.iter().enumerate() {
+        let map = affine.unfolded.as_ref().map_or(folded, |unfolded| &unfolded.maps[term]);
+        let inputs: Vec<_> = values[*input].iter().map(|&x| spread(x, terms, map.error)).collect();
+        vectorised(
+            #[inline(always)]
+            || sums.add(map, &inputs),
+        );
+    }
+    let unit = |unit: usize| {
+        let radius = sums.radii[unit] * (1.0 + gamma(2 * terms)) + TINY;
+        let sum = Wide::new(sums.heads[unit], sums.tails[unit].into()).give_or_take(radius);
+        match &affine.unfolded {
+            Some(unfolded) => sum * unfolded.rules[unit].0 + unfolded.rules[unit].1,
+            None => sum + affine.bias[unit],
+        }
+    };
+    (0..units).map(unit).collect()
+}
+
+/// A head, a tail and a radius, for an input to sums of this many `terms`.
+///
+/// The heads' products and sums lose at most γ(terms)·Σ|weight·head|, and all of that is recovered.
+/// It is added up with the tails in plain arithmetic, whose error the radius pays for in advance.
+fn spread(x: Wide, terms: usize, weight_error: f64) -> [f64; 3] {
+    let tail = x.tail.middle();
+    let rounding = gamma(3 * terms) * (gamma(terms) * x.head.abs() + tail.abs());
+    let weights = 2.0 * weight_error * x.range().magnitude();
+    [x.head, tail, up::add(x.tail.radius(), rounding + weights)]
+}
+
+struct Sums {
+    heads: Vec<f64>,
+    tails: Vec<f64>,
+    radii: Vec<f64>,
+}
+
+impl Sums {
+    #[inline(always)]
+    fn add(&mut self, map: &Linear, inputs: &[[f64; 3]]) {
+        match &map.form {
+            Form::Patches(patches) => {
+                let (weights, channels) = (patches.double(By::Place), patches.channels());
+                for (position, runs) in patches.runs.iter().enumerate() {
+                    for run in runs {
+                        for (&input, place) in
+                            inputs[run.input..][..run.len].iter().zip(run.place..)
+                        {
+                            if input != [0.0; 3] {
+                                let row = &weights.entries[place * weights.stride..][..channels];
+                                self.add_multiples(position * channels, row, input);
+                            }
+                        }
+                    }
+                }
+            }
+            Form::Sparse(rows) => {
+                for (unit, row) in rows.iter().enumerate() {
+                    for &(source, weight) in row {
+                        self.add_multiples(unit, &[weight], inputs[source as usize]);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Adds each weight times the input, to the units from `first` on.
+    #[inline(always)]
+    fn add_multiples(&mut self, first: usize, weights: &[f64], [head, tail, radius]: [f64; 3]) {
+        let sums = self.heads[first..].iter_mut().zip(&mut self.tails[first..]);
+        for (((heads, tails), radii), &weight) in sums.zip(&mut self.radii[first..]).zip(weights) {
+            let product = weight * head;
+            let (sum, lost) = two_sum(*heads, product);
+            *heads = sum;
+            *tails += weight.mul_add(head, -product) + lost + weight * tail;
+            *radii += weight.abs() * radius;
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Operators that apply one function to each entry.
+
+use super::Importer;
+use super::call::Call;
+use super::value::Value;
+use crate::error::{Result, refuse};
+use crate::model::gate::Curve;
+use crate::model::{Activation, Gate};
+use crate::wide::Wide;
+
+pub fn function_of(call: &Call) -> Result<Activation> {
+    Ok(match call.op() {
+        "Relu" => Activation::Relu,
+        "LeakyRelu" => Activation::LeakyRelu(call.float("alpha", 0.01)),
+        "Elu" => Activation::Elu(call.float("alpha", 1.0)),
+        "Sigmoid" => Activation::Sigmoid,
+        "Tanh" => Activation::Tanh,
+        "Clip" => match clip_ends(call)? {
+            [0.0, f64::INFINITY] => Activation::Relu,
+            [lo, hi] => Activation::Clip(lo, hi),
+        },
+        "HardSwish" => Activation::Gated(Gate::hard_swish()),
+        "Gelu" => Activation::Gated(match call.text("approximate", "none").as_str() {
+            "none" => Gate::gelu(),
+            "tanh" => Gate::gelu_tanh(),
+            other => refuse!("the approximation {other:?} is not supported"),
+        }),
+        "Swish" => {
+            let alpha = call.float("alpha", 1.0);
+            let Some(gate) = Gate::new(Curve::Tanh, (0.5 * alpha).into(), Wide::ZERO) else {
+                refuse!("alpha is {alpha}; only values from 2e-6 to 2000 are supported")
+            };
+            Activation::Gated(gate)
+        }
+        _ => refuse!("it is not an activation"),
+    })
+}
+
+pub fn activation(importer: &mut Importer, call: &Call) -> Result<Value> {
+    importer.activate(call.input(0)?, function_of(call)?)
+}
+
+/// The ends of a Clip, which older opsets give as attributes and newer ones as inputs.
+pub fn clip_ends(call: &Call) -> Result<[f64; 2]> {
+    let end = |index, name, default| -> Result<f64> {
+        match call.optional_constant(index)? {
+            Some(value) => Ok(value.reshaped(&[])?.array.sum()),
+            None => Ok(call.float(name, default)),
+        }
+    };
+    Ok([end(1, "min", f32::NEG_INFINITY)?, end(2, "max", f32::INFINITY)?])
+}
+
+/// The slope and the offset of the line that a HardSigmoid cuts off at 0 and 1.
+pub fn hard_sigmoid_line(call: &Call) -> [f64; 2] {
+    [call.float("alpha", 0.2), call.float("beta", 0.5)]
+}
+
+pub fn hard_sigmoid(importer: &mut Importer, call: &Call) -> Result<Value> {
+    let [alpha, beta] = hard_sigmoid_line(call);
+    let line =
+        importer.rescale(call.input(0)?, Some(call.op()), |_| (alpha.into(), beta.into()))?;
+    importer.activate(&line, Activation::Clip(0.0, 1.0))
+}
