@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::error::{Error, Place, Result};
+use crate::error::{Error, Place, Result, refuse};
 
 /// A file that a result depends on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,16 +22,12 @@ pub struct Source {
 
 impl Source {
     pub(crate) fn of(path: &Path) -> Result<Self> {
-        let mut file = std::fs::File::open(path).at("cannot read")?;
+        let mut file = open_regular(path)?;
         let (mut hasher, mut block) = (Sha256::new(), vec![0; 1 << 16]);
         while let read @ 1.. = file.read(&mut block).at("cannot read")? {
             hasher.update(&block[..read]);
         }
-        Ok(Self {
-            name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            sha256: hexadecimal(hasher),
-            path: path.into(),
-        })
+        Ok(Self { name: name_of(path), sha256: hexadecimal(hasher), path: path.into() })
     }
 
     /// Something in memory, which has a name and no path.
@@ -47,6 +43,19 @@ fn hexadecimal(hasher: Sha256) -> String {
 /// The SHA-256 of some bytes, in hexadecimal.
 pub fn digest(bytes: &[u8]) -> String {
     hexadecimal(Sha256::new_with_prefix(bytes))
+}
+
+/// Opens an input. It is read more than once, which a pipe or a device would not survive.
+pub(crate) fn open_regular(path: &Path) -> Result<std::fs::File> {
+    if !path.metadata().at("cannot read")?.is_file() {
+        refuse!("it is not a regular file");
+    }
+    std::fs::File::open(path).at("cannot read")
+}
+
+/// The last part of a path.
+pub(crate) fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// The folder that holds `path`.
@@ -93,6 +102,9 @@ pub fn check_outputs<'a>(
         }
         if taken.contains(&resolved) {
             return Err("this output would overwrite an input or another output").in_file(output);
+        }
+        if folder.parent().is_some_and(|root| taken.iter().any(|input| input == root)) {
+            return Err("this output would lie among the images of an input").in_file(output);
         }
         taken.push(resolved);
     }

@@ -38,6 +38,7 @@ pub fn distance(sets: [WeightedSet; 2], settings: DistanceSettings) -> Result<Re
     let [a, b] = sets.map(|set| set.data);
     let rows = [chosen.choose(a.rows(), seed)?, chosen.choose(b.rows(), seed.wrapping_add(1))?];
     check_size(rows[0].len(), rows[1].len())?;
+    b.check_columns(a)?;
     let second = b.examples_as(&rows[1], a.shape());
     let points = [
         a.examples_as(&rows[0], a.shape())?,

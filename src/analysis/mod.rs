@@ -96,6 +96,7 @@ impl<'a> Analysis<'a> {
     /// Names the data that the model was trained on. Generalization bounds and λ⁺ then use it, and
     /// examples that occur in it count as undecided in claims about the population.
     pub fn with_training(mut self, data: &'a Dataset) -> Result<Self> {
+        data.check_columns(self.sample.data())?;
         let rows = (0..data.rows()).collect();
         let training =
             Sample::new(data, rows, self.model, self.settings.classes.as_deref(), &self.domain)?;

@@ -31,19 +31,16 @@ use ranges::Ranges;
 use roles::{Role, first_dense_layer, roles};
 
 /// The multiplications that narrowing one set of ranges may take: some seconds. In a large network
-/// a pass for each unit would take hours, so the layers that this does not pay for keep intervals.
+/// a pass for each unit would take hours.
 const ALLOWANCE: f64 = 1e11;
-
-/// The same, once nearly all the units of a layer can have either sign. Later ranges then grow
-/// about as fast as intervals would.
-const SWAMPED_ALLOWANCE: f64 = 2e9;
 
 /// How the ranges of hidden units are found.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Depth {
     /// By intervals.
     Intervals,
-    /// By intervals, then by a backward pass for each unit that is still nonlinear.
+    /// By intervals, then by a backward pass for each unit that is still nonlinear. That ends
+    /// at the first layer that would take more than its share of what is left of [`ALLOWANCE`].
     Backward,
 }
 
@@ -54,7 +51,7 @@ pub(crate) struct Certifier<'a> {
     solver: reduced::Solver,
     /// Once this expires, ranges are no longer narrowed.
     clock: Clock<'a>,
-    /// Nor are they once the backward passes have done this much work.
+    /// Nor are they if that would take the backward passes' work beyond this.
     allowance: f64,
     roles: Vec<Role>,
     /// See [`first_dense_layer`].
@@ -153,7 +150,7 @@ impl<'a> Certifier<'a> {
         &mut self,
         near: &Neighbourhood,
         radius: f64,
-        depth: Depth,
+        mut depth: Depth,
         mut before: impl FnMut(&mut Self, NodeId) -> Option<()>,
     ) -> Option<()> {
         let graph = self.ranges.graph;
@@ -166,7 +163,7 @@ impl<'a> Certifier<'a> {
         if !boxed {
             self.visit_centre(near)?;
         }
-        self.renew_allowance();
+        self.backward.work = 0.0;
         let kept = self.kept_radius.take() == Some(radius);
         if !kept {
             self.ranges.start(near.ranges(radius))?;
@@ -179,7 +176,13 @@ impl<'a> Certifier<'a> {
                 && depth == Depth::Backward
                 && !(boxed && self.roles[input].exact)
             {
-                self.refine(&node.op, input, near, radius);
+                let left =
+                    graph.nodes[id..].iter().filter(|node| !matches!(node.op, Op::Affine(_)));
+                let spent = self.backward.work;
+                self.allowance = spent + (ALLOWANCE - spent) / left.count() as f64;
+                if self.refine(&node.op, input, near, radius).is_none() {
+                    depth = Depth::Intervals;
+                }
             }
             before(self, id)?;
             self.ranges.propagate(id)?;
@@ -190,10 +193,6 @@ impl<'a> Certifier<'a> {
         }
         self.kept_radius = Some(radius);
         Some(())
-    }
-
-    fn renew_allowance(&mut self) {
-        (self.backward.work, self.allowance) = (0.0, ALLOWANCE);
     }
 
     fn visit_centre(&mut self, near: &Neighbourhood) -> Option<()> {
@@ -217,32 +216,32 @@ impl<'a> Certifier<'a> {
 
     /// Narrows the units of `input` on which `reader` is not linear. The end that is nearer to
     /// zero goes first, since it often settles a ReLU and spares the other.
-    fn refine(&mut self, reader: &Op, input: NodeId, near: &Neighbourhood, radius: f64) {
+    fn refine(
+        &mut self,
+        reader: &Op,
+        input: NodeId,
+        near: &Neighbourhood,
+        radius: f64,
+    ) -> Option<()> {
         let first_side = |z: Interval| if z.lo + z.hi > 0.0 { 1.0 } else { -1.0 };
         let ranges = self.ranges.of(input);
         let open = self.open_units(reader, input).into_iter();
         let mut sides: Vec<_> = open.map(|unit| (unit, first_side(ranges[unit]))).collect();
         let shortcut = self.first_layer.filter(|&first| first + 1 < input);
         for end in shortcut.into_iter().chain([Graph::INPUT]) {
-            self.tighten((input, end), &sides, near, radius);
+            self.tighten((input, end), &sides, near, radius)?;
             let still_open = self.open_units(reader, input);
             sides.retain(|(unit, _)| still_open.binary_search(unit).is_ok());
         }
         sides.iter_mut().for_each(|(_, sign)| *sign = -*sign);
-        self.tighten((input, Graph::INPUT), &sides, near, radius);
-        let ranges = self.over_ball(input);
-        if 10 * ranges.iter().filter(|z| z.lo < 0.0 && z.hi > 0.0).count() > 9 * ranges.len() {
-            self.allowance = self.allowance.min(SWAMPED_ALLOWANCE);
-        }
-    }
-
-    /// A node's ranges over the ball, even where its units stand for quotients.
-    fn over_ball(&self, node: NodeId) -> &[Interval] {
-        self.ranges.ball.get(node).map_or(self.ranges.of(node), Vec::as_slice)
+        self.tighten((input, Graph::INPUT), &sides, near, radius)
     }
 
     fn open_units(&self, reader: &Op, input: NodeId) -> Vec<usize> {
-        nonlinear_units(reader, self.over_ball(input))
+        nonlinear_units(
+            reader,
+            self.ranges.ball.get(input).map_or(self.ranges.of(input), Vec::as_slice),
+        )
     }
 
     /// For each wrong class, at least how fast its gap can fall from the example within the ball
@@ -264,28 +263,26 @@ impl<'a> Certifier<'a> {
     }
 
     /// Bounds `sign · unit` from below, for each of the `sides` of the first node of `span`, by
-    /// the ranges of its second node.
+    /// the ranges of its second node. `None` if it stops early.
     fn tighten(
         &mut self,
         span: (NodeId, NodeId),
         sides: &[(usize, f64)],
         near: &Neighbourhood,
         radius: f64,
-    ) {
+    ) -> Option<()> {
         let chunks = sides.chunks(if self.roles[span.0].global { 32 } else { 16 });
         let (count, start) = (chunks.len() as f64, self.backward.work);
         for (done, sides) in chunks.enumerate() {
             let projected = start + (self.backward.work - start) * count / done.max(1) as f64;
-            if projected >= self.allowance || self.clock.expired() {
-                self.allowance = 0.0;
-                break;
-            }
+            (projected <= self.allowance && !self.clock.expired()).then_some(())?;
             match sides.len() {
                 ..=8 => self.tighten_lanes::<8>(span, sides, near, radius),
                 9..=16 => self.tighten_lanes::<16>(span, sides, near, radius),
                 _ => self.tighten_lanes::<32>(span, sides, near, radius),
             }
         }
+        Some(())
     }
 
     fn tighten_lanes<const L: usize>(

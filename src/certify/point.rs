@@ -1,6 +1,6 @@
 //! Enclosing the model's output at a single point, for the referee.
 
-use super::{Certifier, Depth, deep, exact, narrow, rivals};
+use super::{ALLOWANCE, Certifier, Depth, deep, exact, narrow, rivals};
 use crate::margin::{Gaps, Score};
 use crate::model::graph::{Graph, NodeId, Op};
 use crate::rounding::Interval;
@@ -91,7 +91,7 @@ impl Certifier<'_> {
         });
         self.kept_radius = None;
         found?;
-        self.renew_allowance();
+        self.allowance = self.backward.work + ALLOWANCE;
         let output = self.ranges.graph.output();
         for sign in [1.0, -1.0] {
             if self.enclosure(label).is_sharp() {

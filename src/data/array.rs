@@ -1,14 +1,11 @@
 //! Numeric arrays as files hold them.
 
-use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
+use std::io::Read;
 
 use ndarray::ArrayViewD;
 
+use super::limit::{Limit, room_for};
 use crate::error::{Place, Result, refuse};
-
-/// The most values in one array.
-pub const MAX_VALUES: usize = 1 << 32;
 
 /// The entries of an array, in the narrowest type that holds them.
 #[derive(Clone, Debug)]
@@ -103,23 +100,15 @@ impl Array {
     }
 }
 
-/// The number of entries of an array of this shape.
-pub(super) fn count_within_limit(shape: &[usize]) -> Result<usize> {
-    match shape.iter().try_fold(1usize, |count, &dim| count.checked_mul(dim.max(1))) {
-        Some(count) if count <= MAX_VALUES => Ok(shape.iter().product()),
-        _ => refuse!("an array of shape {shape:?} is past the limit of {MAX_VALUES} values"),
-    }
-}
-
-/// Reads `count` words of `N` bytes. Memory grows with what the file holds, not what it declares.
+/// Reads an array of this shape from words of `N` bytes. Pages that the file does not fill cost
+/// nothing.
 pub(super) fn read_words<T, const N: usize>(
     reader: &mut dyn Read,
-    count: usize,
+    (shape, limit): (&[usize], Limit),
     decode: impl Fn([u8; N]) -> T,
 ) -> Result<Vec<T>> {
-    let (mut words, mut block) = (Vec::new(), vec![[0; N]; 1 << 14]);
-    // Pages that are never written cost nothing, and if this fails the vector grows as usual.
-    words.try_reserve_exact(count).ok();
+    let count = limit.admit(shape, size_of::<T>())?;
+    let (mut words, mut block) = (room_for(count)?, vec![[0; N]; 1 << 14]);
     while words.len() < count {
         let block = &mut block[..(count - words.len()).min(1 << 14)];
         let read = reader.read_exact(block.as_flattened_mut());
@@ -131,13 +120,4 @@ pub(super) fn read_words<T, const N: usize>(
         refuse!("the file goes on after the {count} values that it declares");
     }
     Ok(words)
-}
-
-/// Opens a file, unpacking it if it is gzipped.
-pub(super) fn open(path: &Path) -> Result<Box<dyn BufRead>> {
-    let mut file = BufReader::with_capacity(1 << 16, std::fs::File::open(path).at("cannot read")?);
-    if file.fill_buf().at("cannot read")?.starts_with(&[0x1f, 0x8b]) {
-        return Ok(Box::new(BufReader::new(flate2::bufread::MultiGzDecoder::new(file))));
-    }
-    Ok(Box::new(file))
 }

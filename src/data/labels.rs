@@ -25,19 +25,35 @@ fn canonical(text: &str) -> String {
     }
 }
 
+/// Labels as they are read, one by one.
+#[derive(Default)]
+pub(super) struct Collector {
+    all: Labels,
+    by_text: HashMap<String, u32>,
+    by_name: HashMap<String, u32>,
+}
+
+impl Collector {
+    pub fn push(&mut self, label: impl ToString) {
+        let code = *self.by_text.entry(label.to_string()).or_insert_with_key(|text| {
+            *self.by_name.entry(canonical(text)).or_insert_with_key(|name| {
+                self.all.names.push(name.clone());
+                self.all.names.len() as u32 - 1
+            })
+        });
+        self.all.codes.push(code);
+    }
+
+    pub fn finish(self) -> Labels {
+        self.all
+    }
+}
+
 impl<T: ToString> FromIterator<T> for Labels {
     fn from_iter<I: IntoIterator<Item = T>>(labels: I) -> Self {
-        let (mut all, mut by_text, mut by_name) = (Self::default(), HashMap::new(), HashMap::new());
-        for label in labels {
-            let code = *by_text.entry(label.to_string()).or_insert_with_key(|text| {
-                *by_name.entry(canonical(text)).or_insert_with_key(|name| {
-                    all.names.push(name.clone());
-                    all.names.len() as u32 - 1
-                })
-            });
-            all.codes.push(code);
-        }
-        all
+        let mut collector = Collector::default();
+        labels.into_iter().for_each(|label| collector.push(label));
+        collector.finish()
     }
 }
 

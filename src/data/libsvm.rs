@@ -2,8 +2,10 @@
 
 use std::io::BufRead;
 
-use super::array::{Array, Values, count_within_limit};
-use super::{Labels, ReadOptions};
+use super::array::{Array, Values};
+use super::labels::Collector;
+use super::limit::{Limit, room_for};
+use super::{Content, ReadOptions};
 use crate::error::{Place, Result, refuse};
 
 /// The words of a line, without its comment and its query number.
@@ -27,8 +29,12 @@ pub(super) fn recognises(head: &[u8]) -> bool {
     first.is_some_and(|words| !words[0].contains([',', ';']) && entry(words[1]).is_some())
 }
 
-pub(super) fn read(reader: &mut dyn BufRead, options: &ReadOptions) -> Result<(Array, Labels)> {
-    let (mut labels, mut entries) = (Vec::new(), Vec::new());
+pub(super) fn read(
+    reader: &mut dyn BufRead,
+    options: &ReadOptions,
+    limit: Limit,
+) -> Result<Content> {
+    let (mut labels, mut entries, mut rows) = (Collector::default(), Vec::new(), 0);
     for (line, number) in reader.lines().zip(1..) {
         let line = line.at(format_args!("line {number}"))?;
         let (mut words, mut last) = (words(&line), None);
@@ -39,12 +45,13 @@ pub(super) fn read(reader: &mut dyn BufRead, options: &ReadOptions) -> Result<(A
                     refuse!("line {number}: the indices must rise, but {word:?} does not")
                 }
                 Some((index, value)) if (value as f32).is_finite() => {
-                    entries.push((labels.len(), index, value))
+                    entries.push((rows, index, value))
                 }
                 _ => refuse!("line {number}: {word:?} is not an index and a finite value"),
             }
         }
-        labels.push(label.to_owned());
+        labels.push(label);
+        rows += 1;
     }
     let indices = || entries.iter().map(|entry| entry.1);
     let (lowest, highest) = (indices().min().unwrap_or(1), indices().max().unwrap_or(1));
@@ -63,8 +70,9 @@ pub(super) fn read(reader: &mut dyn BufRead, options: &ReadOptions) -> Result<(A
             "its indices run from {lowest} to {highest}, which is not {width} features from {first}"
         );
     }
-    let shape = vec![labels.len(), width];
-    let mut values = vec![0.0; count_within_limit(&shape)?];
+    let shape = vec![rows, width];
+    let mut values = room_for(limit.admit(&shape, size_of::<f64>())?)?;
+    values.resize(rows * width, 0.0);
     entries.into_iter().for_each(|(row, index, value)| values[row * width + index - first] = value);
-    Ok((Array { shape, values: Values::Doubles(values) }, labels.into_iter().collect()))
+    Ok(Content::new(Array { shape, values: Values::Doubles(values) }, Some(labels.finish())))
 }

@@ -1,19 +1,24 @@
 //! Data sets: reading them from files, and fitting them to a model.
 
 pub(crate) mod array;
+mod cifar;
+mod folder;
+mod format;
 mod idx;
+mod images;
 mod labels;
 mod libsvm;
+mod limit;
 mod memory;
 pub(crate) mod numpy;
+mod parquet;
 mod sample;
 mod table;
 
-use std::io::BufRead;
 use std::path::{Path, PathBuf};
 
-pub use array::MAX_VALUES;
 pub use labels::Labels;
+pub use limit::MAX_VALUES;
 pub(crate) use sample::Arrangement;
 pub use sample::{Rows, Sample};
 
@@ -22,6 +27,8 @@ use crate::files::Source;
 use crate::model::Model;
 use crate::threat::Domain;
 use array::{Array, Values};
+use format::{Format, open};
+use limit::Limit;
 use numpy::Archive;
 
 /// How to read a data file.
@@ -29,7 +36,8 @@ use numpy::Archive;
 pub struct ReadOptions {
     /// A file of labels, for data that holds none.
     pub labels: Option<PathBuf>,
-    /// The CSV column that holds the labels, in any letter case.
+    /// The column of a table that holds the labels, in any letter case. For CIFAR-100, `coarse`
+    /// picks the coarse labels.
     pub label_column: String,
     /// What the stored values are divided by. By default 255 for 8-bit values, and otherwise 1.
     pub scale: Option<f64>,
@@ -57,76 +65,90 @@ pub struct Dataset {
     array: Array,
     scale: f64,
     labels: Option<Labels>,
+    /// The names of the features' columns, where a table has them.
+    columns: Option<Vec<String>>,
+    /// Where the labels came from, if that is not plain.
+    note: Option<&'static str>,
     sources: Vec<Source>,
 }
 
-/// The formats, which a file's first bytes tell apart.
-enum Format {
-    Idx,
-    Npy,
-    Npz,
-    Libsvm,
-    Text,
+/// What a file holds.
+struct Content {
+    array: Array,
+    labels: Option<Labels>,
+    columns: Option<Vec<String>>,
+    note: Option<&'static str>,
 }
 
-fn open(path: &Path) -> Result<(Format, Box<dyn BufRead>)> {
-    let mut reader = array::open(path)?;
-    let format = match reader.fill_buf().at("cannot read")? {
-        [] => refuse!("the file is empty"),
-        [0, 0, ..] => Format::Idx,
-        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Format::Npy,
-        [b'P', b'K', 3 | 5, 4 | 6, ..] => Format::Npz,
-        [0x80, ..] => refuse!(
-            "this is a pickle, which is never run; save the arrays with `numpy.savez(file, x=x, y=y)`"
-        ),
-        head if libsvm::recognises(head) => Format::Libsvm,
-        _ => Format::Text,
-    };
-    Ok((format, reader))
+impl Content {
+    fn new(array: Array, labels: Option<Labels>) -> Self {
+        Self { array, labels, columns: None, note: None }
+    }
 }
 
-fn read_examples(path: &Path, options: &ReadOptions) -> Result<(Array, Option<Labels>)> {
-    match open(path)? {
-        (Format::Idx, mut reader) => Ok((idx::read(&mut reader)?, None)),
-        (Format::Npy, mut reader) => Ok((numpy::read(&mut reader)?, None)),
-        (Format::Text, mut reader) => table::read(&mut reader, &options.label_column),
-        (Format::Libsvm, mut reader) => {
-            libsvm::read(&mut reader, options).map(|(array, labels)| (array, Some(labels)))
-        }
-        (Format::Npz, _) => {
+fn read_examples(path: &Path, options: &ReadOptions) -> Result<Content> {
+    let ((format, mut reader), limit) = (open(path)?, Limit::of_file(path)?);
+    match format {
+        Format::Idx => Ok(Content::new(idx::read(&mut reader, limit)?, None)),
+        Format::Npy => Ok(Content::new(numpy::read(&mut reader, limit)?, None)),
+        Format::Text => table::read(&mut reader, &options.label_column),
+        Format::Parquet => parquet::read(path, &options.label_column),
+        Format::Cifar => cifar::read(&mut reader, &options.label_column),
+        Format::Libsvm => libsvm::read(&mut reader, options, limit),
+        Format::Npz => {
             let mut archive = Archive::open(path)?;
-            Ok((archive.array("x")?, archive.has("y").then(|| archive.labels("y")).transpose()?))
+            let array = archive.array("x")?;
+            Ok(Content::new(array, archive.has("y").then(|| archive.labels("y")).transpose()?))
         }
     }
 }
 
-fn read_labels(path: &Path, label_column: &str) -> Result<Labels> {
-    match open(path)? {
-        (Format::Idx, mut reader) => Labels::from_array(&idx::read(&mut reader)?),
-        (Format::Npy, mut reader) => numpy::read_labels(&mut reader),
-        (Format::Npz, _) => Archive::open(path)?.labels("y"),
-        (Format::Libsvm, mut reader) => Ok(libsvm::read(&mut reader, &ReadOptions::default())?.1),
-        (Format::Text, mut reader) => table::read_labels(&mut reader, label_column),
+fn read_labels(path: &Path, column: &str) -> Result<Labels> {
+    let ((format, mut reader), limit) = (open(path)?, Limit::of_file(path)?);
+    let options = ReadOptions { label_column: column.into(), ..ReadOptions::default() };
+    match format {
+        Format::Idx => Labels::from_array(&idx::read(&mut reader, limit)?),
+        Format::Npy => numpy::read_labels(&mut reader, limit),
+        Format::Npz => Archive::open(path)?.labels("y"),
+        Format::Text => table::read_labels(&mut reader, column),
+        Format::Parquet | Format::Cifar | Format::Libsvm => {
+            match read_examples(path, &options)?.labels {
+                Some(labels) => Ok(labels),
+                None => refuse!("it has no column named {column:?}; name one with --label-column"),
+            }
+        }
     }
 }
 
 impl Dataset {
-    /// Reads IDX, NPY, NPZ, CSV or LIBSVM, gzipped or not, with the default options.
+    /// Reads a file or a folder of images, with the default options.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::read(path, &ReadOptions::default())
     }
 
-    /// Reads IDX, NPY, NPZ, CSV or LIBSVM, gzipped or not.
+    /// Reads IDX, NPY, NPZ, CSV, Parquet, LIBSVM or CIFAR's binary format, or a folder with one
+    /// folder of images for each class.
     pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
-        let (path, column) = (path.as_ref(), &options.label_column);
-        let (content, source) = rayon::join(|| read_examples(path, options), || Source::of(path));
-        let (array, mut labels) = content.in_file(path)?;
-        let mut sources = vec![source.in_file(path)?];
+        let path = path.as_ref();
+        let (Content { array, mut labels, columns, note }, source) = if path.is_dir() {
+            folder::read(path)?
+        } else {
+            let (content, source) =
+                rayon::join(|| read_examples(path, options), || Source::of(path));
+            (content.in_file(path)?, source.in_file(path)?)
+        };
+        let mut sources = vec![source];
         if let Some(file) = &options.labels {
-            labels = Some(read_labels(file, column).in_file(file)?);
+            labels = Some(read_labels(file, &options.label_column).in_file(file)?);
             sources.push(Source::of(file).in_file(file)?);
         }
-        Ok(Self { sources, ..Self::checked(array, labels, options.scale).in_file(path)? })
+        let note = note.filter(|_| options.labels.is_none());
+        Ok(Self {
+            sources,
+            columns,
+            note,
+            ..Self::checked(array, labels, options.scale).in_file(path)?
+        })
     }
 
     /// Examples in memory. The first axis of `examples` counts them.
@@ -151,14 +173,30 @@ impl Dataset {
         if !(1.0..f64::INFINITY).contains(&scale) {
             refuse!("the scale must be at least 1, not {scale}");
         }
-        Ok(Self { array, scale, labels, sources: Vec::new() })
+        Ok(Self { array, scale, labels, columns: None, note: None, sources: Vec::new() })
     }
 
     /// Some of the rows, in the order given, as data of their own with the same scale.
     pub fn select(&self, rows: &[usize]) -> Result<Self> {
         self.check_rows(rows).at(self.place())?;
         let labels = self.labels().map(|all| rows.iter().map(|&row| all.name(row)).collect());
-        Self::checked(self.array.select(rows), labels, Some(self.scale))
+        let chosen = Self::checked(self.array.select(rows), labels, Some(self.scale))?;
+        Ok(Self { columns: self.columns.clone(), ..chosen })
+    }
+
+    /// Checks that two tables name the same features in the same order. A model names none, so
+    /// there is no telling which of two orders it expects.
+    pub(crate) fn check_columns(&self, other: &Self) -> Result<()> {
+        let mut pairs = self.columns.iter().flatten().zip(other.columns.iter().flatten());
+        if let Some((own, theirs)) = pairs.find(|(own, theirs)| !own.eq_ignore_ascii_case(theirs)) {
+            refuse!(
+                "{}: it has the column {own:?} where {} has {theirs:?}; give both the same columns \
+                 in the same order",
+                self.place(),
+                other.place()
+            );
+        }
+        Ok(())
     }
 
     fn check_rows(&self, rows: &[usize]) -> Result<()> {
@@ -187,7 +225,7 @@ impl Dataset {
     pub(crate) fn required_labels(&self) -> Result<&Labels> {
         let Some(labels) = self.labels() else {
             refuse!(
-                "there are no labels; give a file with --labels, or name a CSV column with --label-column"
+                "there are no labels; give a file with --labels, or name a column with --label-column"
             )
         };
         Ok(labels)
@@ -244,7 +282,7 @@ pub fn read_weights(path: &Path) -> Result<Option<Vec<f64>>> {
             let mut archive = Archive::open(path)?;
             archive.has("weight").then(|| Ok(archive.array("weight")?.to_vec())).transpose()
         }
-        _ => match read_examples(path, &ReadOptions::default())?.0 {
+        _ => match read_examples(path, &ReadOptions::default())?.array {
             array if array.width() == 1 => Ok(Some(array.to_vec())),
             array => refuse!("weights are one column, but this has the shape {:?}", array.shape),
         },
@@ -276,7 +314,7 @@ pub fn read_box_of_shape(path: &Path, shape: &[usize]) -> Result<Domain> {
                 let values = Values::Doubles([lo.to_vec(), hi.to_vec()].concat());
                 Array { shape: [&[2], &lo.shape[..]].concat(), values }
             }
-            _ => read_examples(path, &ReadOptions::default())?.0,
+            _ => read_examples(path, &ReadOptions::default())?.array,
         };
         if array.rows() != 2 {
             refuse!(

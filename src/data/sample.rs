@@ -133,7 +133,8 @@ impl<'a> Sample<'a> {
             (data.scale != 1.0).then(|| format!("Stored values were divided by {}.", data.scale));
         let moved =
             arrangement.order.as_ref().map(|_| "Channels were moved to the model's layout.".into());
-        let notes = [scaled, moved, label_rule].into_iter().flatten().collect();
+        let notes =
+            [scaled, moved, data.note.map(Into::into), label_rule].into_iter().flatten().collect();
         let sample = Self { data, arrangement, rows, classes, notes };
         if *domain != Domain::None {
             for (i, row) in sample.rows.iter().enumerate() {

@@ -4,8 +4,11 @@ use std::io::{Cursor, Read};
 
 use csv::{ByteRecord, ReaderBuilder, Trim};
 
-use super::Labels;
-use super::array::{Array, MAX_VALUES, Values};
+use super::array::{Array, Values};
+use super::format::HOW_TO_SAVE;
+use super::labels::Collector;
+use super::limit::MAX_VALUES;
+use super::{Content, Labels};
 use crate::error::{Place, Result, refuse};
 
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
@@ -13,6 +16,9 @@ const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// How much of the file is searched for the header.
 const HEAD_BYTES: u64 = 1 << 22;
 const HEAD_ROWS: usize = 50;
+
+/// The longest row. A large colour image takes a quarter of this.
+const MAX_ROW_BYTES: u64 = 1 << 24;
 
 fn records<R: Read>(reader: R, separator: u8) -> csv::Reader<R> {
     let mut builder = ReaderBuilder::new();
@@ -89,12 +95,33 @@ impl Layout {
     }
 }
 
+/// The one column with this name in any letter case, if there is any.
+pub(super) fn label_column(names: &[String], label: &str) -> Result<Option<usize>> {
+    match (0..names.len()).filter(|&c| names[c].eq_ignore_ascii_case(label)).collect::<Vec<_>>()[..]
+    {
+        [] => Ok(None),
+        [column] => Ok(Some(column)),
+        ref several => refuse!("{} columns are named {label:?}", several.len()),
+    }
+}
+
+/// Why a cell cannot be a feature, in a table with or without a column of labels.
+pub(super) fn not_a_number(cell: &str, labelled: bool) -> String {
+    let hint = "; if this column holds the labels, name it with --label-column";
+    match cell {
+        "" => "the value is missing".into(),
+        _ => format!("{cell:?} is not a finite number{}", if labelled { "" } else { hint }),
+    }
+}
+
 /// The features of a table, and its column of labels if it has one.
-pub(super) fn read(reader: &mut dyn Read, label: &str) -> Result<(Array, Option<Labels>)> {
+pub(super) fn read(reader: &mut dyn Read, label: &str) -> Result<Content> {
     let mut head = Vec::new();
     reader.take(HEAD_BYTES).read_to_end(&mut head).at("cannot read")?;
     if head.iter().take(1 << 12).any(|&byte| byte == 0) {
-        refuse!("this is not IDX, NPY, NPZ or UTF-8 text; save a table as \"CSV UTF-8\"");
+        refuse!(
+            "this is neither UTF-8 text nor a known format; save a table as \"CSV UTF-8\", or {HOW_TO_SAVE}"
+        );
     }
     let Some(layout) = Layout::find(&head, label) else {
         refuse!(
@@ -102,22 +129,23 @@ pub(super) fn read(reader: &mut dyn Read, label: &str) -> Result<(Array, Option<
         )
     };
     let header = layout.header.as_deref().unwrap_or_default();
-    let named: Vec<_> =
-        (0..header.len()).filter(|&c| header[c].eq_ignore_ascii_case(label)).collect();
-    if named.len() > 1 {
-        refuse!("{} columns are named {label:?}", named.len());
-    }
+    let named = label_column(header, label)?;
     // A leading column without a name is a margin, or the row index that pandas and R write.
     let first = header.iter().take_while(|name| name.is_empty()).count();
     let features: Vec<_> =
-        (first..layout.columns).filter(|column| !named.contains(column)).collect();
+        (first..layout.columns).filter(|&column| Some(column) != named).collect();
 
-    let (mut values, mut labels, mut rows) = (Vec::new(), Vec::new(), 0);
+    let (mut values, mut labels, mut rows) = (Vec::new(), Collector::default(), 0);
     let mut commas = DecimalCommas::default();
     let (mut table, mut record) =
-        (records(Cursor::new(head).chain(reader), layout.separator), ByteRecord::new());
+        (records(Cursor::new(head).chain(reader).take(0), layout.separator), ByteRecord::new());
     for index in 0.. {
-        if !table.read_byte_record(&mut record).at("cannot read")? {
+        table.get_mut().set_limit(MAX_ROW_BYTES);
+        let line = table.position().line();
+        let more = table.read_byte_record(&mut record).at("cannot read")?;
+        if table.get_ref().limit() == 0 {
+            refuse!("line {line} is past the limit of {MAX_ROW_BYTES} bytes");
+        } else if !more {
             break;
         }
         if index < layout.skipped || filled(&record) == 0 {
@@ -135,19 +163,15 @@ pub(super) fn read(reader: &mut dyn Read, label: &str) -> Result<(Array, Option<
             let place = || format!("line {line}, {}", layout.column_name(column));
             match number(&record[column]) {
                 Some(value) if (value as f32).is_finite() => values.push(value),
-                _ if text(&record[column]).is_empty() => {
-                    refuse!("{}: the value is missing", place())
-                }
-                _ if named.is_empty() => refuse!(
-                    "{}: {:?} is not a finite number; if this column holds the labels, name it with --label-column",
+                _ => refuse!(
+                    "{}: {}",
                     place(),
-                    text(&record[column])
+                    not_a_number(&text(&record[column]), named.is_some())
                 ),
-                _ => refuse!("{}: {:?} is not a finite number", place(), text(&record[column])),
             }
             commas.see(&record[column], place);
         }
-        if let Some(&column) = named.first() {
+        if let Some(column) = named {
             match text(&record[column]) {
                 label if label.is_empty() => refuse!("line {line}: the label is missing"),
                 label => labels.push(label),
@@ -160,7 +184,8 @@ pub(super) fn read(reader: &mut dyn Read, label: &str) -> Result<(Array, Option<
     }
     commas.check()?;
     let array = Array { shape: vec![rows, features.len()], values: Values::Doubles(values) };
-    Ok((array, named.first().map(|_| labels.into_iter().collect())))
+    let columns = layout.header.map(|names| features.iter().map(|&c| names[c].clone()).collect());
+    Ok(Content { columns, ..Content::new(array, named.map(|_| labels.finish())) })
 }
 
 /// Decides whether the commas in a table's numbers can only be decimal marks.
@@ -202,7 +227,7 @@ pub(super) fn read_labels(reader: &mut dyn Read, label: &str) -> Result<Labels> 
         .read_to_string(&mut content)
         .at("not IDX, NPY, NPZ or UTF-8 text")?;
     if Layout::find(content.as_bytes(), label).is_some_and(|layout| layout.header.is_some())
-        && let (_, Some(labels)) = read(&mut content.as_bytes(), label)?
+        && let Some(labels) = read(&mut content.as_bytes(), label)?.labels
     {
         return Ok(labels);
     }

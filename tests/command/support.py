@@ -45,6 +45,16 @@ def save(x, y, name="data.npz"):
     return name
 
 
+def write(text, name="data.csv"):
+    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return name
+
+
+def result(model, data, *options):
+    """All that a run finds out, without the names of its files."""
+    return run("risk", model, data, *threat("2", 0.5), *options)["profiles"]
+
+
 class Net:
     """An ONNX graph under construction. Arrays among a node's inputs become weights."""
 

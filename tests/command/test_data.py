@@ -2,11 +2,10 @@
 
 import gzip
 import struct
-from pathlib import Path
 
 import numpy as np
 import pytest
-from support import Net, linear, refusal, run, save, threat
+from support import Net, linear, refusal, result, run, save, threat, write
 
 X = np.array([[0.25, -1.5, 3], [1250.5, 0, 0], [0, 2, 0.125], [1, 1, 0]])
 Y = np.array([0, 1, 2, 1])
@@ -18,15 +17,6 @@ LIBSVM = "0 1:0.25 2:-1.5 3:3\n1 1:1250.5\n# remark\n2 2:2 3:0.125 # remark\n+1 
 @pytest.fixture
 def model():
     return linear([[1, 2, 3], [3, 1, 2], [2, 3, 1]], [0, 0.5, 0.25])
-
-
-def result(model, data, *options):
-    return run("risk", model, data, *threat("2", 0.5), *options)["profiles"]
-
-
-def write(text, name="data.csv"):
-    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
-    return name
 
 
 TABLES = {

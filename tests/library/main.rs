@@ -3,6 +3,7 @@
 mod branching;
 mod duals;
 mod in_memory;
+mod fuzz;
 mod population;
 mod rational;
 mod stored;

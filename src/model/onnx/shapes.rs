@@ -4,7 +4,7 @@ use ndarray::{ArrayD, Axis};
 
 use super::Importer;
 use super::call::{Call, axes, position};
-use super::value::{Kind, Value, joint_shape, size_within_limit, sizes};
+use super::value::{Kind, Value, check_growth, joint_shape, size_within_limit, sizes};
 use crate::error::{Place, Result, refuse};
 
 fn integers(shape: &[usize], entries: impl IntoIterator<Item = f64>) -> Result<Value> {
@@ -142,7 +142,7 @@ pub fn gather(_: &mut Importer, call: &Call) -> Result<Value> {
     let axis = position(call.int("axis", 0), dims.len())?;
     let picks = indices.integers().into_iter().map(|index| position(index, dims[axis]));
     let shape = [&dims[..axis], indices.shape(), &dims[axis + 1..]].concat();
-    size_within_limit(&shape, value.kind)?;
+    check_growth(&shape, value.array.len())?;
     let array = value.array.select(Axis(axis), &picks.collect::<Result<Vec<_>>>()?);
     Value::new(array, value.kind).reshaped(&shape)
 }
@@ -185,13 +185,11 @@ pub fn concat(importer: &mut Importer, call: &Call) -> Result<Value> {
         refuse!("its inputs differ in rank");
     }
     let entries = parts.iter().map(|part| part.array.len()).sum();
-    let computed: Vec<_> = parts.iter().filter(|part| !part.is_constant()).collect();
-    if let Some(part) = computed.first() {
-        size_within_limit(&[entries], part.kind)?;
-        size_within_limit(&[computed.len(), entries], Kind::Single)?;
+    check_growth(&[entries], first.array.len())?;
+    if let computed @ 1.. = parts.iter().filter(|part| !part.is_constant()).count() {
+        size_within_limit(&[computed, entries], Kind::Single)?;
         return importer.join(&parts, axis);
     }
-    size_within_limit(&[entries], first.kind)?;
     let views: Vec<_> = parts.iter().map(|part| part.array.view()).collect();
     Ok(Value::new(ndarray::concatenate(axis, &views).at("joining its inputs")?, first.kind))
 }
@@ -200,9 +198,13 @@ pub fn concat(importer: &mut Importer, call: &Call) -> Result<Value> {
 pub fn fold(call: &Call, operation: fn(f64, f64) -> f64) -> Result<Value> {
     let (a, b) = (call.constant(0)?, call.constant(1)?);
     let shape = joint_shape(a.shape(), b.shape());
-    let (left, right) = (a.broadcast(&shape)?, b.broadcast(&shape)?);
+    check_growth(&shape, a.array.len().max(b.array.len()))?;
+    let (Some(left), Some(right)) = (a.array.broadcast(&shape[..]), b.array.broadcast(&shape[..]))
+    else {
+        refuse!("the shapes {:?} and {:?} do not broadcast", a.shape(), b.shape())
+    };
     let array: ArrayD<f64> =
-        ndarray::Zip::from(&left.array).and(&right.array).map_collect(|&a, &b| operation(a, b));
+        ndarray::Zip::from(left).and(right).map_collect(|&a, &b| operation(a, b));
     Ok(Value::new(array, a.kind).rounded())
 }
 

@@ -10,7 +10,7 @@ use super::proto::{self, element};
 use crate::error::{Place, Result, refuse};
 use crate::files::folder_of;
 use crate::model::MAX_UNITS;
-use crate::model::graph::NodeId;
+use crate::model::graph::{Graph, NodeId};
 
 /// The most entries in one constant tensor.
 const MAX_CONSTANT: usize = 1 << 28;
@@ -113,7 +113,7 @@ impl Value {
     }
 
     pub fn broadcast(&self, shape: &[usize]) -> Result<Self> {
-        size_within_limit(shape, self.kind)?;
+        check_growth(shape, self.array.len())?;
         match self.array.broadcast(shape) {
             Some(array) => Ok(Self::new(array.as_standard_layout().into_owned(), self.kind)),
             None => refuse!("the shape {:?} does not broadcast to {shape:?}", self.shape()),
@@ -141,6 +141,15 @@ pub fn size_within_limit(shape: &[usize], kind: Kind) -> Result<usize> {
         Some(size) if size <= limit => Ok(shape.iter().product()),
         _ => refuse!("a tensor of shape {shape:?} is past the limit of {limit} entries"),
     }
+}
+
+/// Checks the shape of a tensor that is made from one with `from` entries. Only stored weights may
+/// have more entries than a model has units.
+pub fn check_growth(shape: &[usize], from: usize) -> Result<()> {
+    if size_within_limit(shape, Kind::Single)? > from {
+        size_within_limit(shape, Kind::Units(Graph::INPUT))?;
+    }
+    Ok(())
 }
 
 /// The shape to which two shapes broadcast, if they do.

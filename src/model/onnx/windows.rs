@@ -112,6 +112,7 @@ impl Windows {
         let sweeps = sweeps.collect::<Result<Vec<_>>>()?;
         let output: Vec<_> = sweeps.iter().map(|sweep| sweep.count).collect();
         let positions = size_within_limit(&output, value.kind)?;
+        size_within_limit(&[positions, entries], value.kind)?;
         size_within_limit(&[positions, entries, shape[1]], Kind::Single)?;
         let mut taps = Vec::with_capacity(positions * entries);
         for position in indices(&output[..]) {
