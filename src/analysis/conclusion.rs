@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::margin::Score;
 use crate::numerics::loss::MarginLoss;
 use crate::numerics::population::Evidence;
-use crate::profile::Survey;
+use crate::profile::{Side, Survey};
 use crate::report::{Gate, Part, Report};
 use crate::threat::Domain;
 
@@ -92,6 +92,15 @@ impl Conclusion<'_> {
         }
         if let Some(head) = &model.head {
             notes.push(format!("The analysis is of the scores beneath the final {head}."));
+        }
+        let unproven = report.pointwise.iter().filter(|at| at.certified == 0 && at.undecided > 0);
+        if let Some(eps) = unproven.map(|at| at.eps).reduce(f64::min)
+            && run.side != Side::Lower
+        {
+            notes.push(format!(
+                "No example was certified at ε = {eps}, so from there on the error has only the \
+                 trivial upper end 1. Its lower end, from attacks, stands."
+            ));
         }
         if let Some([accepted, count]) = part.candidates {
             notes.push(format!("The referee found {accepted} of {count} candidates to be errors."));

@@ -82,7 +82,7 @@ impl Analysis<'_> {
             loss,
             gamma: self.settings.gamma,
             orders: extras.wasserstein.then(|| orders.collect()),
-            notes: [&self.notes, self.sample.notes()].concat(),
+            notes: [&self.notes[..], &self.model.notes(), self.sample.notes()].concat(),
             seen: self.seen.clone(),
             candidates: self.candidates.as_ref().map(|points| [accepted, points.len()]),
             bounds: groundwork,

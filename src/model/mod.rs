@@ -139,14 +139,11 @@ impl Model {
         self.head.as_deref()
     }
 
-    /// How the function that is analysed differs from the file's, in sentences for the user.
+    /// What the user should know about how the model was read.
     pub fn notes(&self) -> Vec<String> {
-        let head = self
-            .head()
-            .map(|head| format!("The analysis is of the scores beneath the final {head}."));
         let precision = "The model has 16-bit floats. Its weights are analysed as stored, in exact \
             arithmetic, so a runtime that also computes in 16 bits may differ near the boundary.";
-        head.into_iter().chain(self.half_precision.then(|| precision.into())).collect()
+        self.half_precision.then(|| precision.into()).into_iter().collect()
     }
 
     /// Whether the logits are affine in the input.

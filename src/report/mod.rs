@@ -123,7 +123,11 @@ impl Default for Report {
 impl Report {
     /// What was understood of a model, with its norms.
     pub fn of_model(model: &crate::model::Model) -> Self {
-        Self { model: Some(ModelSummary::of(model, Some(&model.norms()))), ..Self::default() }
+        Self {
+            model: Some(ModelSummary::of(model, Some(&model.norms()))),
+            notes: model.notes(),
+            ..Self::default()
+        }
     }
 
     /// Reads a stored report.

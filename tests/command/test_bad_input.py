@@ -1,4 +1,4 @@
-"""Foreign files, bombs under a cap on memory, hostile names, and outputs that cannot be finished."""
+"""Foreign files, bombs under a cap on memory, hostile names, and writes that are cut short."""
 
 import gzip
 import io
@@ -130,7 +130,9 @@ def test_bombs_are_refused_under_a_cap_on_memory(kind):
     "grow",
     [
         lambda net: net.then("Expand", ints(1 << 14, 1 << 14, 1)),
-        lambda net: net.then("Shape").then("Add", ints(1 << 14, 1 << 13, 0)).then("ConstantOfShape"),
+        lambda net: (
+            net.then("Shape").then("Add", ints(1 << 14, 1 << 13, 0)).then("ConstantOfShape")
+        ),
         lambda net: net.then("Pad", ints(0, 0, 0, 1 << 20, 1 << 20, 1 << 20)),
         lambda net: net.then("MaxPool", kernel_shape=[1 << 14], pads=[1 << 14, 1 << 14]),
     ],

@@ -2,8 +2,8 @@
 
 mod branching;
 mod duals;
-mod in_memory;
 mod fuzz;
+mod in_memory;
 mod population;
 mod rational;
 mod stored;

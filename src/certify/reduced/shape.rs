@@ -166,7 +166,10 @@ mod tests {
                         let ([z0, t0], [z1, t1]) = (piece[0], piece[1]);
                         let t = shape.band + (t0 + (t1 - t0) * (z * factor - z0) / (z1 - z0));
                         held = held + t.max((-1.0).into()).min(1.0.into()) * *height;
-                        prop_assert!(radius > 7.0 || shape.band.hi - shape.band.lo < 0.7, "{function}");
+                        // In a gate's tail one piece has all of a bend that is itself slight.
+                        let band = shape.band.hi - shape.band.lo;
+                        let slight = !function.never_falls() && band * height < 0.03 * radius;
+                        prop_assert!(radius > 7.0 || band < 0.7 || slight, "{function}");
                     }
                     let value = function.value(z);
                     prop_assert!(held.lo <= value && value <= held.hi, "{function} at {z}");

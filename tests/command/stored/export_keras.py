@@ -18,7 +18,9 @@ logits = layers.Dense(3)(layers.Concatenate()([pooled, flat]))
 model = keras.Model(image, layers.Softmax()(logits))
 
 rng = np.random.default_rng(0)
-model.set_weights([w + 0.3 * rng.random(w.shape) if w.ndim == 1 else w for w in model.get_weights()])
+model.set_weights(
+    [w + 0.3 * rng.random(w.shape) if w.ndim == 1 else w for w in model.get_weights()]
+)
 examples = rng.random((8, 6, 6, 3), np.float32)
 model(examples)
 np.savez("keras.npz", x=examples, logits=keras.Model(image, logits)(examples))
