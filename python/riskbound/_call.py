@@ -36,7 +36,7 @@ class Call:
         """The word for a file, a report or an array."""
         if is_file(given):
             # Another process may have another working directory.
-            return os.path.abspath(given)
+            return os.path.abspath(os.fsdecode(given))
         if isinstance(given, Report):
             return self.hold(name, given._outcome.json())
         stream = io.BytesIO()

@@ -14,7 +14,7 @@ from ._results import Comparison, Report
 
 
 @overload
-def report(  # type: ignore[overload-overlap]  # Anything else is taken for one model.
+def report(
     model: list[Any] | tuple[Any, ...] | dict[str, Any],
     x: Data,
     y: Data = None,
@@ -111,7 +111,7 @@ def _analyse(
     exports = {i: export(one, examples.x) for i, one in enumerate(models) if not is_file(one)}
     for place, model in enumerate(models):
         found = exports.get(place)
-        call.inputs.append(call.hold(found.name, found.onnx) if found else os.path.abspath(model))
+        call.inputs.append(call.hold(found.name, found.onnx) if found else call.word_for("", model))
     call.inputs.append(call.word_for("x", examples.x))
     call.hold_options("resume", "candidates")
 

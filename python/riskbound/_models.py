@@ -72,13 +72,21 @@ def _of_module(name: str, module: Any, shape: tuple[int, ...]) -> Export:
     from onnx_ir.passes.common import ClearMetadataAndDocStringPass
     from onnxscript import optimizer
 
+    if isinstance(module, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
+        module = module.module
     # Pruning and weight normalisation keep a computed tensor, which deepcopy refuses.
     attributes = (value for part in module.modules() for value in vars(part).values())
     computed = {id(t): t.detach().clone() for t in attributes if torch.is_tensor(t) and t.grad_fn}
     double = any(weights.dtype == torch.float64 for weights in module.parameters())
     dtype = torch.float64 if double else torch.float32
-    frozen = copy.deepcopy(module, computed).to("cpu", dtype).eval().requires_grad_(False)
+    frozen = copy.deepcopy(module, computed).to("cpu", dtype).eval()
 
+    def scores(points: NDArray[np.float32]) -> NDArray[Any]:
+        with torch.no_grad(), torch.compiler.set_stance("force_eager"):
+            return np.asarray(frozen(torch.from_numpy(points).to(dtype)).double())
+
+    # Data of the wrong shape fails here in one line, and in the exporter in a hundred.
+    scores(np.zeros((1, *shape), np.float32))
     # Unlike a trace, this exporter refuses a branch on the data. Its optimiser would round
     # batch normalisation into the weights, so only constants are folded.
     example = torch.zeros(1, *shape, dtype=dtype)
@@ -89,9 +97,6 @@ def _of_module(name: str, module: Any, shape: tuple[int, ...]) -> Export:
     # Its stack traces would give the same weights another digest on each machine.
     ClearMetadataAndDocStringPass()(program.model)
 
-    def scores(points: NDArray[np.float32]) -> NDArray[Any]:
-        return np.asarray(frozen(torch.from_numpy(points).to(dtype)).detach().double())
-
     return Export(name, program.model_proto.SerializeToString(), scores)
 
 
@@ -100,12 +105,16 @@ def _of_estimator(name: str, estimator: Any) -> Export:
     from skl2onnx.common.data_types import FloatTensorType
     from sklearn.base import is_classifier
     from sklearn.linear_model import SGDClassifier
+    from sklearn.model_selection import TunedThresholdClassifierCV
     from sklearn.svm import LinearSVC
     from sklearn.utils.validation import check_is_fitted
 
     check_is_fitted(estimator)
     if not is_classifier(estimator):
         raise TypeError("it is not a classifier")
+    parts = [estimator, *estimator.get_params(deep=True).values()]
+    if any(isinstance(part, TunedThresholdClassifierCV) for part in parts):
+        raise TypeError("the export would lose its tuned threshold")
     examples = FloatTensorType([None, estimator.n_features_in_])
     # Without an entry, a LinearSVC in a pipeline is given an option that it does not take.
     options = {LinearSVC: {}, SGDClassifier: {"raw_scores": True}}
@@ -115,7 +124,7 @@ def _of_estimator(name: str, estimator: Any) -> Export:
         x = points.astype(np.float64)
         score = getattr(estimator, "decision_function", None) or estimator.predict_proba
         found = np.asarray(score(x)).reshape(len(x), -1)
-        # A tuned threshold, for one, would make claims about the scores say nothing of `predict`.
+        # Otherwise a claim about the scores would say nothing of `predict`.
         best = found.argmax(1) if found.shape[1] > 1 else (found[:, 0] > 0).astype(int)
         if (estimator.predict(x) != estimator.classes_[best]).any():
             raise ValueError("it does not predict the class with the highest score")

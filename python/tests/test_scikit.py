@@ -14,6 +14,7 @@ from sklearn.linear_model import (
     RidgeClassifier,
     SGDClassifier,
 )
+from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
@@ -130,6 +131,9 @@ def test_models_that_cannot_be_trusted_or_modelled_are_refused(wine):
     for cause, model in {
         "computes another function": changed,
         "does not predict the class with the highest score": scaled(Contrary()).fit(x, y),
+        "tuned threshold": scaled(TunedThresholdClassifierCV(LogisticRegression())).fit(
+            x, y == "red"
+        ),
         "RBF kernel": SVC().fit(x, y == "red"),
         "not a classifier": LinearRegression().fit(x, x.ash),
         "not fitted": LinearSVC(),

@@ -1,11 +1,14 @@
 //! Checks that some reports are exactly the shards of one run, and that each is whole.
 
+use std::mem::discriminant;
+
 use super::Settings;
 use super::generalization::Losses;
 use super::identity::{Identity, same_content};
 use crate::error::{Place, Result, refuse};
 use crate::files::Source;
 use crate::margin::Score;
+use crate::model::MAX_UNITS;
 use crate::numerics::loss::MarginLoss;
 use crate::profile::Profile;
 use crate::report::{Part, Report};
@@ -62,6 +65,10 @@ impl Piece {
         Identity::of(&self.report).expect("only a report of a risk becomes a piece")
     }
 
+    pub fn features(&self) -> usize {
+        self.identity().model.input_shape.iter().fold(1, |count, &size| size.saturating_mul(count))
+    }
+
     /// Those of the run's settings that finishing its report depends on.
     fn settings(&self) -> Settings {
         let (Identity { run, threat, eps, .. }, part) = (self.identity(), &self.part);
@@ -81,7 +88,9 @@ impl Piece {
         let same = |a: Option<&[Source]>, b: Option<&[Source]>| {
             same_content(a.unwrap_or_default(), b.unwrap_or_default())
         };
-        let command = |part: &Part| (part.orders.is_some(), part.bounds.is_some());
+        let command = |part: &Part| {
+            (part.orders.is_some(), part.bounds.as_ref().map(|of| discriminant(&of.family)))
+        };
         let totals = |part: &Part| (part.total, part.bounds.as_ref().map(|of| of.sizes.total));
         let checks = [
             ("version of riskbound", self.report.version == other.report.version),
@@ -105,7 +114,8 @@ impl Piece {
 
     /// Checks that it has a verdict and a profile wherever a run with these settings leaves one.
     fn check(&self, settings: &Settings) -> Result<()> {
-        let (Self { report, part, .. }, Identity { model, run, .. }) = (self, self.identity());
+        let (Self { report, part, .. }, Identity { model, run, threat, .. }) =
+            (self, self.identity());
         let (n, classes, loss) = (report.n, model.classes, settings.loss);
         let flips = part.orders.is_some() && settings.label_cost.is_some() && !loss.saturates();
         // For each set of profiles: its score, its examples, and whether it has their other labels.
@@ -130,7 +140,9 @@ impl Piece {
             && sizes.iter().all(|&(n, total)| n > 0 && n == part.shard.size(total))
             && report.clean.is_some_and(|clean| clean.errors.saturating_add(clean.undecided) <= n)
             && report.pointwise.iter().all(|entry| entry.points.len() == n)
-            && part.seen.len() == n;
+            && part.seen.len() == n
+            && self.features() <= MAX_UNITS
+            && threat.domain.validate(self.features()).is_ok();
         if !whole {
             refuse!(
                 "it is damaged: its verdicts and profiles are not those of shard {}",

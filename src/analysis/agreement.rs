@@ -10,7 +10,7 @@ use crate::error::{Result, refuse};
 use crate::model::Model;
 use crate::threat::Domain;
 
-/// The most examples that are compared. Each also gives a point at the largest radius from it.
+/// The most examples that are compared. Each also gives a point up to the largest radius away.
 const EXAMPLES: usize = 128;
 
 /// The share of the logits' size by which two runtimes may differ.
@@ -37,6 +37,8 @@ impl Probes {
         let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(settings.seed);
         let mut points = Vec::new();
         for example in (0..sample.rows().len()).map(|i| sample.example(i)) {
+            // Farther out, the model might only overflow.
+            let step = step.min(example.iter().fold(1.0, |size: f64, x| size.max(x.abs().into())));
             let moved =
                 example.iter().map(|x| x + if random.random() { step } else { -step } as f32);
             let moved: Vec<_> = moved.collect();

@@ -18,8 +18,7 @@ pub fn merge(parts: Vec<(String, Report)>, risk_limit: Option<f64>) -> Result<Re
     settings.validate()?;
 
     let (first, identity) = (&pieces[0], pieces[0].identity());
-    let (domain, features) = (identity.threat.domain.clone(), identity.model.input_shape.iter());
-    let features = features.fold(1, |count: usize, &size| count.saturating_mul(size));
+    let (domain, features) = (identity.threat.domain.clone(), first.features());
     let sum = |count: &dyn Fn(&Piece) -> Option<usize>| {
         pieces.iter().filter_map(count).fold(0, usize::saturating_add)
     };

@@ -47,7 +47,9 @@ impl Analyses {
         memory: &Memory,
     ) -> Result<Self> {
         let start = Instant::now();
-        let [paths @ .., data] = &inputs.files[..] else { refuse!("give a model and data") };
+        let Some((data, paths @ [_, ..])) = inputs.files.split_last() else {
+            refuse!("give one model or several, and then the data")
+        };
         let compares = paths.len() > 1 || !inputs.name.is_empty();
         check(paths, &inputs.name, compares, &given, &balls)?;
         let subject = |(place, path): (usize, &PathBuf)| {
@@ -154,9 +156,6 @@ fn check(
         ("--resume", given.resume.is_some()),
         ("--shard", given.shard.is_some()),
     ];
-    if models.is_empty() {
-        refuse!("give one model or several, and then the data");
-    }
     if !names.is_empty() && names.len() != models.len() {
         refuse!("there are {} names for {} models", names.len(), models.len());
     }
