@@ -25,8 +25,9 @@ class _Result:
     def _repr_html_(self) -> str:
         # In a frame of its own, the page's styles cannot reach the notebook.
         return (
-            f'<iframe sandbox title="riskbound" srcdoc="{html.escape(self.to_html())}" '
-            'style="width: 100%; height: 860px; border: 0; resize: vertical"></iframe>'
+            '<iframe sandbox="allow-same-origin" title="riskbound" '
+            f'srcdoc="{html.escape(self.to_html())}" '
+            'style="width: 100%; height: 940px; border: 0; resize: vertical"></iframe>'
         )
 
     def to_dict(self) -> dict[str, Any]:

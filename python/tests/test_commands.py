@@ -75,7 +75,7 @@ def test_a_report_in_each_of_its_forms(digits):
     assert list(verdicts.verdict) == whole["pointwise"][1]["points"]
     assert found.to_frame("bounds").guarantee.any()
     inline = re.fullmatch(
-        r'<iframe sandbox [^<>]*srcdoc="([^"]*)"[^<>]*></iframe>', found._repr_html_()
+        r'<iframe sandbox=[^<>]*srcdoc="([^"]*)"[^<>]*></iframe>', found._repr_html_()
     )
     assert html.unescape(inline[1]) == found.to_html()
     with pytest.raises(OSError, match="cannot write"):

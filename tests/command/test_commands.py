@@ -63,7 +63,7 @@ def test_a_comparison_refuses_what_is_for_one_model(models):
 
 
 @pytest.mark.parametrize("command", ["", *COMMANDS])
-def test_the_examples_in_the_help_lack_only_their_files(command, monkeypatch):
+def test_the_examples_in_the_help_lack_only_their_files_or_libtorch(command, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     done = call(*command.split(), "--help")
     text = done.stdout.split("Examples:")[1].replace("\\\n", "")
@@ -71,7 +71,8 @@ def test_the_examples_in_the_help_lack_only_their_files(command, monkeypatch):
     assert done.returncode == 0 and examples
     for words in map(shlex.split, examples):
         done = call(*words)
-        assert done.returncode == 0 if words[0] == "completions" else "cannot read" in done.stderr
+        lacking = re.search("cannot read|need the cargo feature", done.stderr)
+        assert done.returncode == 0 if words[0] == "completions" else lacking, done.stderr
 
 
 def test_bash_completes_commands_options_and_values():
