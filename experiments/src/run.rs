@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use riskbound::data::Labels;
 use riskbound::train::{Device, Recipe, Training};
 use riskbound::{Dataset, Error, Model, Result};
 
@@ -62,7 +63,11 @@ impl Job<'_> {
         let [path, checkpoint] = ["onnx", "checkpoint.onnx"].map(|end| self.store.path(&key, end));
         let train = || {
             let rows = choose(all, self.run.classes.as_deref(), self.run.n)?;
-            let recipe = Recipe { domain: Some(self.data.domain.clone()), ..recipe.clone() };
+            // A small sample may miss a class that the test rows have.
+            let classes =
+                choose(all, self.run.classes.as_deref(), None)?.labels().map(Labels::distinct);
+            let recipe =
+                Recipe { domain: Some(self.data.domain.clone()), classes, ..recipe.clone() };
             let training = Training::new(&rows, recipe)?.on(self.device);
             let trained = training.with_checkpoint(&checkpoint).run()?;
             trained.write_onnx(&path).map(|()| trained.budgets)

@@ -14,13 +14,15 @@ use crate::data::Declaration;
 use crate::measure::{self, Measure};
 use crate::numbers::Labels;
 use crate::page::{Claim, Item};
-use crate::variables::{MAX_RUNS, combinations, merge, spell, substitute};
+use crate::variables::{check_runs, combinations, joined, merge, spell, substitute};
 use crate::{Place, refuse};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
     title: String,
+    #[serde(default)]
+    variables: Table,
     #[serde(default)]
     scales: IndexMap<String, Table>,
     #[serde(default)]
@@ -133,15 +135,13 @@ impl Settings {
 
 /// The runs of one model of a set: one for each combination in its `vary`.
 fn expand(names: [&str; 2], mut table: Table, scale: &Table, folder: &Path) -> Result<Vec<Run>> {
-    let vary = substitute(&table.remove("vary").unwrap_or(Table::new().into()), scale)?;
+    let vary = table.remove("vary").unwrap_or(Table::new().into());
     let table = Value::Table(table);
     let run = |chosen: Table| {
-        let mut variables = scale.clone();
-        variables.extend(chosen.clone());
-        let mut settings: Settings = read(&table, &variables)?;
+        let mut settings: Settings = read(&table, &joined(scale, &chosen))?;
         let fixed = [("set", names[0]), ("model", names[1]), ("data", &settings.data)];
         let mut labels: Labels = fixed.map(|(name, value)| (name.into(), value.into())).into();
-        for (name, value) in &chosen {
+        for (name, value) in chosen.iter().filter(|(_, value)| !value.is_array()) {
             let value = spell(value);
             let earlier = labels.insert(name.clone(), value.clone());
             if measure::LABELS.contains(&&name[..]) || earlier.is_some_and(|own| own != value) {
@@ -156,7 +156,7 @@ fn expand(names: [&str; 2], mut table: Table, scale: &Table, folder: &Path) -> R
         let classes = classes.map(|classes| classes.iter().map(spell).collect());
         Ok(Run { labels, data, classes, n, origin, measures })
     };
-    combinations(&vary)?.into_iter().map(run).collect()
+    combinations(&vary, scale)?.into_iter().map(run).collect()
 }
 
 fn read<T: DeserializeOwned>(value: &Value, variables: &Table) -> Result<T> {
@@ -180,8 +180,8 @@ impl Study {
         let file: File = toml::from_str(&text).at("not a study")?;
         let scale = scale.or(file.scales.keys().next().map(String::as_str));
         let variables = match scale.map(|name| (name, file.scales.get(name))) {
-            None => &Table::new(),
-            Some((_, Some(variables))) => variables,
+            None => &file.variables,
+            Some((_, Some(own))) => &joined(&file.variables, own),
             Some((name, None)) => {
                 let known: Vec<_> = file.scales.keys().collect();
                 return refuse(format!("{name:?} is not one of its scales {known:?}"));
@@ -194,9 +194,7 @@ impl Study {
                 [shared, own].into_iter().for_each(|over| merge(&mut table, over));
                 let expanded = expand([set, model], table, variables, folder);
                 runs.extend(expanded.at(format_args!("set {set}, model {model}"))?);
-                if runs.len() > MAX_RUNS {
-                    return refuse(format!("a study has at most {MAX_RUNS} runs"));
-                }
+                check_runs(runs.len())?;
             }
         }
         if runs.is_empty() {

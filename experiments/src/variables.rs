@@ -7,7 +7,7 @@ use toml::{Table, Value};
 use crate::refuse;
 
 /// The most runs in a study.
-pub const MAX_RUNS: usize = 100_000;
+const MAX_RUNS: usize = 100_000;
 
 /// Puts `over` on top of `base`, table by table.
 pub fn merge(base: &mut Table, over: &Table) {
@@ -40,27 +40,34 @@ pub fn substitute(value: &Value, variables: &Table) -> Result<Value> {
     })
 }
 
-/// Every combination of the values in `vary`. A value that is a table sets several variables.
-pub fn combinations(vary: &Value) -> Result<Vec<Table>> {
+/// Every combination of the values in `vary`. A value that is a table sets several variables, and a
+/// list may name the variables of `scale` and those before it.
+pub fn combinations(vary: &Value, scale: &Table) -> Result<Vec<Table>> {
     let Some(vary) = vary.as_table() else { return refuse("`vary` must be a table of lists") };
     vary.iter().try_fold(vec![Table::new()], |earlier, (name, values)| {
-        let Some(values) = values.as_array().filter(|values| !values.is_empty()) else {
-            return refuse(format!("vary.{name} must be a list with at least one value"));
-        };
-        if earlier.len() * values.len() > MAX_RUNS {
-            return refuse(format!("a study has at most {MAX_RUNS} runs"));
+        let mut all = Vec::new();
+        for chosen in earlier {
+            let values = substitute(values, &joined(scale, &chosen))?;
+            let Some(values) = values.as_array().filter(|values| !values.is_empty()) else {
+                return refuse(format!("vary.{name} must be a list with at least one value"));
+            };
+            all.extend(values.iter().map(|value| match value {
+                Value::Table(linked) => joined(&chosen, linked),
+                _ => joined(&chosen, &Table::from_iter([(name.clone(), value.clone())])),
+            }));
+            check_runs(all.len())?;
         }
-        let extend = |(chosen, value): (&Table, &Value)| {
-            let mut chosen = chosen.clone();
-            match value {
-                Value::Table(linked) => chosen.extend(linked.clone()),
-                _ => drop(chosen.insert(name.clone(), value.clone())),
-            }
-            chosen
-        };
-        let pairs = earlier.iter().flat_map(|chosen| values.iter().map(move |new| (chosen, new)));
-        Ok(pairs.map(extend).collect())
+        Ok(all)
     })
+}
+
+/// The variables of both tables. The second wins.
+pub fn joined(first: &Table, second: &Table) -> Table {
+    first.clone().into_iter().chain(second.clone()).collect()
+}
+
+pub fn check_runs(count: usize) -> Result<()> {
+    if count > MAX_RUNS { refuse(format!("a study has at most {MAX_RUNS} runs")) } else { Ok(()) }
 }
 
 /// A value as a label spells it, so that `1` and `1.0` agree.
@@ -68,7 +75,6 @@ pub fn spell(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Float(number) => short(*number),
-        Value::Array(items) => items.iter().map(spell).collect::<Vec<_>>().join(" "),
         other => other.to_string(),
     }
 }

@@ -1,6 +1,7 @@
 //! The library against independent oracles: linear programs, rational arithmetic and simulation.
 
 mod branching;
+mod comparison;
 mod duals;
 mod fuzz;
 mod in_memory;
