@@ -7,7 +7,7 @@ use toml::{Table, Value};
 use crate::refuse;
 
 /// The most runs in a study.
-const MAX_RUNS: usize = 100_000;
+const MAX_RUNS: usize = 10_000;
 
 /// Puts `over` on top of `base`, table by table.
 pub fn merge(base: &mut Table, over: &Table) {

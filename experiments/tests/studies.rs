@@ -235,7 +235,7 @@ fn a_bad_study_is_refused_with_its_place() {
         ("classes = [0, 2]".into(), "no example has the label 2"),
         ("measure.test.eps = [-1]".into(), "measure.test: ε must be"),
         ("measure.more.kind = 'budgets'".into(), "only FDRO and FWDRO learn budgets"),
-        (["a", "b", "c"].map(sweep).concat(), "at most 100000 runs"),
+        (["a", "b", "c"].map(sweep).concat(), "at most 10000 runs"),
         (table("t", "{ quantity = 'risk' }"), "[[page]] number 1: numbers with the eps 0.5 and 2"),
         (table("t", "{ quantity = 'risks' }"), "selects no row"),
         (table("../t", "{}"), "not a plain file name"),
