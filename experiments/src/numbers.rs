@@ -49,7 +49,10 @@ impl Number {
     /// Its values of those labels that it has, as a name. A number is shown with its label.
     pub fn name(&self, labels: &[String]) -> String {
         let part = |label: &String| {
-            let value = self.label(label)?;
+            // The quantity `term` adds nothing to the name of the term.
+            let value = self.label(label).filter(|value| {
+                label != "quantity" || !labels.iter().any(|other| other == value)
+            })?;
             let label = if label == "eps" { "ε" } else { label };
             Some(if value.parse::<f64>().is_ok() {
                 format!("{label} = {value}")

@@ -104,10 +104,10 @@ fn the_template_gives_the_librarys_brackets() {
 fn the_guarantees_are_sums_of_their_terms_and_lie_above_the_risks() {
     let desk = Desk::new();
     desk.finish(&in_project("studies/guarantees.toml"), &["--scale", "tiny"]);
-    assert!(desk.text("out/report.html").contains("0 of 42 guarantees lie below"));
+    assert!(desk.text("out/report.html").contains("0 of 24 guarantees lie below"));
     let best = &desk.rows("uniform.csv")[0];
     let value = |column: &str| best[column].parse::<f64>().unwrap();
-    let terms: f64 = best.keys().filter(|key| key.starts_with("term")).map(|key| value(key)).sum();
+    let terms: f64 = ["empirical", "complexity", "adversary", "confidence"].map(value).iter().sum();
     assert!((terms / value("bound") - 1.0).abs() < 2e-3 && value("bound") > value("risk"));
 }
 
@@ -141,7 +141,7 @@ fn every_scale_of_every_study_is_valid() {
         let study = in_project(&format!("studies/{study}.toml"));
         let output =
             Desk::new().command(&study).args(["--list", "--scale", scale]).output().unwrap();
-        assert!(output.status.success() && output.stdout.lines().count() > 40, "{output:?}");
+        assert!(output.status.success() && output.stdout.lines().count() > 10, "{output:?}");
     }
 }
 

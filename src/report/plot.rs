@@ -25,9 +25,8 @@ pub(super) const FAINT: RGBColor = RGBColor(228, 230, 234);
 pub(super) const FONT: (&str, u32) = ("sans-serif", 16);
 const WIDTH: u32 = 860;
 
-/// The height of a line of the legend, and about the width of one of its letters.
+/// The height of a line of the legend.
 const LINE: i32 = 22;
-const LETTER: i32 = 7;
 
 /// A plot with its legend, as SVG.
 #[derive(Clone, Debug, Serialize)]
@@ -74,7 +73,8 @@ pub(super) fn figure(
 ) -> Result<Figure> {
     let (mut next, mut places) = ((LINE, LINE / 2 + 2), Vec::new());
     for name in names {
-        let length = LETTER * name.chars().count() as i32 + 34;
+        let widths = name.chars().map(|letter| if letter.is_uppercase() { 10 } else { 7 });
+        let length = widths.sum::<i32>() + 30;
         if next.0 > LINE && next.0 + length > WIDTH as i32 {
             next = (LINE, next.1 + LINE);
         }

@@ -185,7 +185,7 @@ fn facts(study: &Study, outcomes: &[Outcome], machine: &Machine) -> Vec<(String,
     add(
         "Work",
         format!(
-            "{runs} runs of riskbound {version}, {jobs} at a time on {} threads. Their times add up \
+            "{runs} runs of riskbound {version}, {jobs} at a time (threads: {}). Their times add up \
              to {minutes:.1} minutes, reused work included.",
             jobs * threads
         ),
