@@ -9,6 +9,11 @@ use crate::wide::Wide;
 
 /// Holds every unit at `point`.
 pub(super) fn ranges(graph: &Graph, point: &[f64]) -> Vec<Vec<Interval>> {
+    let narrowed = |node: Vec<Wide>| node.into_iter().map(Wide::range).collect();
+    values(graph, point).into_iter().map(narrowed).collect()
+}
+
+fn values(graph: &Graph, point: &[f64]) -> Vec<Vec<Wide>> {
     let mut values: Vec<Vec<Wide>> = Vec::new();
     for node in &graph.nodes {
         values.push(match &node.op {
@@ -21,14 +26,14 @@ pub(super) fn ranges(graph: &Graph, point: &[f64]) -> Vec<Vec<Interval>> {
                 let largest = |window: &[u32]| {
                     let members = window.iter().map(|&unit| values[*input][unit as usize]);
                     let head = members.clone().map(|z| z.head).fold(f64::MIN, greatest);
-                    let leads = members.map(|z| (z - head).range());
+                    let leads = members.map(|z| z.tail + (Interval::exact(z.head) - head));
                     Wide::new(head, leads.reduce(Interval::max).expect("no window is empty"))
                 };
                 windows.iter().map(largest).collect()
             }
         });
     }
-    values.into_iter().map(|node| node.into_iter().map(Wide::range).collect()).collect()
+    values
 }
 
 /// Folded weights are good to one float only, so this takes them as they were stored.
@@ -111,6 +116,62 @@ impl Sums {
             *heads = sum;
             *tails += weight.mul_add(head, -product) + lost + weight * tail;
             *radii += weight.abs() * radius;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array2;
+    use num_rational::BigRational;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+    use crate::model::Activation;
+
+    const WIDTH: usize = 12;
+
+    fn real(value: f64) -> BigRational {
+        BigRational::from_float(value).unwrap()
+    }
+
+    /// Each block is a dense layer with two scales folded into it, a leaky ReLU and a maximum.
+    #[test]
+    fn every_block_holds_its_rational_value() {
+        let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(0);
+        let mut draw = || random.random_range(-1.0..1.0f64);
+        let point: Vec<_> = (0..WIDTH).map(|_| draw()).collect();
+        let mut exact: Vec<_> = point.iter().map(|&x| real(x)).collect();
+        let (mut graph, mut expected) = (Graph::new(&[WIDTH]), Vec::new());
+        for _ in 0..6 {
+            let (weights, shift) =
+                (Array2::from_shape_simple_fn((WIDTH, WIDTH), &mut draw), draw());
+            let rows = weights.rows().into_iter().map(|row| {
+                let sum: BigRational = row.iter().zip(&exact).map(|(&w, x)| real(w) * x).sum();
+                let z = (sum / real(3.0) + real(shift)) * real(1.7);
+                z.clone().max(z * real(0.3))
+            });
+            let units: Vec<_> = rows.collect();
+            exact = (0..WIDTH).map(|i| units[i].clone().max(units[i / 2].clone())).collect();
+
+            let mut dense =
+                Affine::of(graph.output(), Linear::patches(weights, 1, None, |_, i| Some(i)));
+            for rule in [(Wide::ONE / 3.0, shift.into()), (1.7.into(), Wide::ZERO)] {
+                dense = dense.rescaled(&[rule; WIDTH]).unwrap();
+            }
+            let mut push = |op| graph.push(op, "", &[WIDTH]).unwrap();
+            let dense = push(Op::Affine(dense));
+            let leaky = push(Op::Activation(dense, Activation::LeakyRelu(0.3)));
+            let windows = (0..WIDTH as u32).map(|i| [i, i / 2]).collect();
+            expected.push((push(Op::Max(leaky, windows)), exact.clone()));
+        }
+        let found = values(&graph, &point);
+        for (node, exact) in expected {
+            for (Wide { head, tail }, exact) in found[node].iter().zip(exact) {
+                let rest = exact - real(*head);
+                assert!(real(tail.lo) <= rest && rest <= real(tail.hi), "node {node}");
+                assert!(tail.hi - tail.lo < 1e-24, "node {node}: {tail:?}");
+            }
         }
     }
 }

@@ -1,7 +1,10 @@
 //! Parquet tables: columns of numbers or of lists of numbers, or one column of images.
 
+use std::cell::Cell;
 use std::fs::File;
+use std::panic::{self, UnwindSafe};
 use std::path::Path;
+use std::sync::Once;
 
 use parquet::basic::{ConvertedType, LogicalType, Type};
 use parquet::file::metadata::ParquetMetaData;
@@ -21,9 +24,25 @@ const DAMAGED: &str = "the Parquet file is damaged or not supported";
 
 pub(super) fn read(path: &Path, label: &str) -> Result<Content> {
     let (file, limit) = (open_regular(path)?, Limit::of_file(path)?);
-    // The library panics on some kinds of damage.
-    std::panic::catch_unwind(|| read_rows(file, label, limit))
-        .unwrap_or_else(|_| refuse!("{DAMAGED}"))
+    unless_it_panics(|| read_rows(file, label, limit)).unwrap_or_else(|| refuse!("{DAMAGED}"))
+}
+
+/// The library panics on some kinds of damage. That is bad input, so no panic is printed for it.
+fn unless_it_panics<T>(work: impl FnOnce() -> T + UnwindSafe) -> Option<T> {
+    thread_local!(static EXPECTED: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !EXPECTED.get() {
+                usual(panic);
+            }
+        }));
+    });
+    EXPECTED.set(true);
+    let result = panic::catch_unwind(work);
+    EXPECTED.set(false);
+    result.ok()
 }
 
 fn read_rows(file: File, label: &str, limit: Limit) -> Result<Content> {

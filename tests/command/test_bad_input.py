@@ -142,6 +142,12 @@ def test_models_that_grow_past_the_limits_are_refused(grow):
     assert done.returncode == 2 and "limit" in done.stderr, done.stderr
 
 
+def test_damage_that_the_parquet_library_panics_on_is_bad_input():
+    files = list((Path(__file__).parents[1] / "library" / "corpus").glob("refused-*.parquet"))
+    messages = [refusal("risk", linear([[1]], [0]), file, *threat()) for file in files]
+    assert messages and all("damaged" in text and "panic" not in text for text in messages)
+
+
 def test_a_pipe_is_refused_unread():
     os.mkfifo("pipe")
     assert "regular file" in refusal("risk", linear([[1]], [0]), "pipe", *threat())

@@ -1,6 +1,7 @@
 //! Damaged copies of the files in `corpus/` are read or refused, and nothing panics.
 //!
-//! `RISKBOUND_FUZZ=FIRST..LAST` picks other rounds. A failing copy is kept, to join the corpus.
+//! `RISKBOUND_FUZZ=FIRST..LAST` picks other rounds. A failing copy is kept, to join the corpus as
+//! `refused-*` once it is refused.
 
 use std::path::{Path, PathBuf};
 

@@ -109,8 +109,11 @@ fn curve(function: Activation, z: Interval) -> Rewritten {
         std::array::from_fn(|i| libm::sinh(first + (last - first) * i as f64 / curved as f64));
     (places[0], places[curved], places[PIECES]) = (z.lo, top, z.hi);
     if let Activation::Clip(lo, hi) = function {
-        for turn in [lo, hi].into_iter().filter(|&turn| z.lo < turn && turn < z.hi) {
-            places[places.partition_point(|&place| place < turn).clamp(1, PIECES - 1)] = turn;
+        let turns = [lo, hi].into_iter().filter(|&turn| z.lo < turn && turn < z.hi);
+        for (first, turn) in (1..).zip(turns) {
+            for (i, place) in places[first..PIECES].iter_mut().enumerate() {
+                *place = turn + (z.hi - turn) * i as f64 / PIECES as f64;
+            }
         }
     }
     let flat = Rewritten { slope, offset: gaps, bend: None };

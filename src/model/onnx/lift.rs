@@ -279,3 +279,12 @@ fn pad(call: &Call, rank: usize) -> Result<Step> {
     }
     Ok(Step::Pad((1..=rank).map(|i| [pads[i] as usize, pads[rank + 1 + i] as usize]).collect()))
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_product_of_computed_values_is_not_taken_for_a_sum() {
+        let refusal = super::lift("tests/library/corpus/gates.onnx".as_ref()).unwrap_err();
+        assert!(refusal.to_string().ends_with("SiLU, GELU and hard swish cannot be trained"));
+    }
+}
