@@ -51,7 +51,7 @@ fn read_rows(file: File, label: &str, limit: Limit) -> Result<Content> {
     let names: Vec<_> = fields.iter().map(|field| field.name().to_owned()).collect();
     let (labelled, index) = (label_column(&names, label)?, pandas_index(reader.metadata()));
     let is_feature = |column: &usize| Some(*column) != labelled && !index.contains(&names[*column]);
-    let features: Vec<_> = (0..names.len()).filter(is_feature).collect();
+    let mut features: Vec<_> = (0..names.len()).filter(is_feature).collect();
     check_types(reader.metadata(), &index)?;
     let mut images = Stack::new(declared_rows(reader.metadata(), limit)?, limit);
 
@@ -59,6 +59,13 @@ fn read_rows(file: File, label: &str, limit: Limit) -> Result<Content> {
         (Vec::new(), Collector::default(), Vec::new(), 0);
     for row in reader.get_row_iter(None).at(DAMAGED)? {
         let cells = row.at(DAMAGED)?.into_columns();
+        // Beside one column of images, the others describe them and are no features.
+        let pictured = features.iter().filter(|&&column| image_of(&cells[column].1).is_some());
+        if rows == 0
+            && let [&column] = pictured.collect::<Vec<_>>()[..]
+        {
+            features = vec![column];
+        }
         let place = |column: usize| format!("row {rows}, column {:?}", names[column]);
         for (i, &column) in features.iter().enumerate() {
             let (cell, before) = (&cells[column].1, values.len());

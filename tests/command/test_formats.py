@@ -116,7 +116,7 @@ def test_images_in_folders_and_in_parquet():
     x = np.stack([Image.open(io.BytesIO(file)).convert("RGB") for file in files])
     expected = result(model, save(x, y))
     cells = [{"bytes": file, "path": None} for file in files]
-    assert result(model, table({"image": cells, "label": y})) == expected
+    assert result(model, table({"id": range(4), "image": cells, "label": y})) == expected
 
     data = folder(files, ["cat", "dog", "dog", "eel"])
     for litter in ["README.txt", "cat/.DS_Store", "cat/Thumbs.db"]:
