@@ -4,13 +4,16 @@ import io
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._data import array_of, is_file
 from ._native import Job
 from ._results import Comparison, GateError, Report, result_of
+
+Piece: TypeAlias = bytes | NDArray[np.uint8]
 
 
 @dataclass
@@ -21,11 +24,11 @@ class Call:
     options: dict[str, Any]
     inputs: list[str] = field(default_factory=list)
     model_names: list[str] = field(default_factory=list)
-    memory: dict[str, bytes] = field(default_factory=dict)
+    memory: dict[str, tuple[Piece, ...]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def hold(self, name: str, content: bytes) -> str:
-        """Keeps some bytes, and returns the word that stands for them."""
+    def hold(self, name: str, *content: Piece) -> str:
+        """Keeps the pieces of a file, and returns the word that stands for it."""
         word, count = f"<{name}>", 1
         while word in self.memory:
             word = f"<{name} {(count := count + 1)}>"
@@ -39,9 +42,12 @@ class Call:
             return os.path.abspath(os.fsdecode(given))
         if isinstance(given, Report):
             return self.hold(name, given._outcome.json())
-        stream = io.BytesIO()
-        np.save(stream, array_of(given, name), allow_pickle=False)
-        return self.hold(name, stream.getvalue())
+        # What `np.save` writes, without its copy of the values.
+        array, header = array_of(given, name), io.BytesIO()
+        layout = np.lib.format.header_data_from_array_1_0(array)
+        np.lib.format.write_array_header_1_0(header, layout)
+        values = array.ravel("F" if layout["fortran_order"] else "C")
+        return self.hold(name, header.getvalue(), values.view(np.uint8))
 
     def hold_options(self, *names: str) -> None:
         """Replaces each of these inputs among the options by its word."""

@@ -1,6 +1,9 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Self, final
+
+from numpy import uint8
+from numpy.typing import NDArray
 
 __all__ = ["InputError", "Job", "Outcome", "Probes", "VERSION", "command"]
 
@@ -32,7 +35,10 @@ class Probes:
 @final
 class Job:
     def __new__(
-        cls, arguments: Sequence[str], memory: dict[str, bytes], notes: Sequence[str]
+        cls,
+        arguments: Sequence[str],
+        memory: Mapping[str, Sequence[bytes | NDArray[uint8]]],
+        notes: Sequence[str],
     ) -> Self: ...
     @property
     def partial(self) -> Outcome | None: ...

@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
+use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
 use riskbound::cli::Memory;
 use riskbound::ndarray::ArrayView2;
@@ -35,17 +35,30 @@ fn already_run() -> PyErr {
     PyRuntimeError::new_err("a job runs only once")
 }
 
+/// A copy, which no Python thread can change once the GIL is released.
+fn joined(py: Python, pieces: &[PyBuffer<u8>]) -> PyResult<Vec<u8>> {
+    let (mut all, mut start) = (vec![0; pieces.iter().map(|piece| piece.len_bytes()).sum()], 0);
+    for piece in pieces {
+        piece.copy_to_slice(py, &mut all[start..][..piece.len_bytes()])?;
+        start += piece.len_bytes();
+    }
+    Ok(all)
+}
+
 #[pymethods]
 impl Job {
     #[new]
     fn new(
         py: Python,
         arguments: Vec<OsString>,
-        memory: HashMap<String, PyBackedBytes>,
+        memory: HashMap<String, Vec<PyBuffer<u8>>>,
         notes: Vec<String>,
     ) -> PyResult<Self> {
-        let entries = memory.iter().map(|(name, bytes)| (&name[..], &bytes[..])).collect();
-        let job = released(py, || riskbound::cli::Job::new(arguments, &Memory { entries, notes }))?;
+        let contents = memory.values().map(|pieces| joined(py, pieces));
+        let contents = contents.collect::<PyResult<Vec<_>>>()?;
+        let entries = memory.keys().zip(&contents).map(|(name, bytes)| (&name[..], &bytes[..]));
+        let memory = Memory { entries: entries.collect(), notes };
+        let job = released(py, || riskbound::cli::Job::new(arguments, &memory))?;
         Ok(Self { waiting: Some(job), partial: None })
     }
 

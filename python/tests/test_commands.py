@@ -107,6 +107,16 @@ def test_arrays_resume_and_merge_by_their_content(digits):
         riskbound.merge([parts[0], parts[0]])
 
 
+def test_the_layout_of_an_array_in_memory_changes_nothing(digits):
+    model, x, y = digits
+    expected = riskbound.risk(*digits, **THREAT, effort="fast").to_dict()["profiles"]
+    for other in (np.asfortranarray(x), x.astype(">f8"), np.repeat(x, 2, axis=3)[..., ::2]):
+        found = riskbound.risk(model, other, y.astype(str), **THREAT, effort="fast")
+        assert found.to_dict()["profiles"] == expected
+    with pytest.raises(riskbound.InputError, match="<x>: there are no examples"):
+        riskbound.risk(model, x[:0], y[:0], **THREAT)
+
+
 def test_a_distance_between_weighted_arrays():
     a, b, weights = np.random.default_rng(0).random((3, 30))
     found = riskbound.distance(a, b, norm=1, weights_b=weights).to_dict()["distance"]
