@@ -127,7 +127,7 @@ def _add_examples(call: Call, models: list[Any], x: Data, y: Data) -> Examples:
     if len(orders - {None}) > 1:
         raise InputError("the models name different features, or put them in different orders")
     features, column = next(iter(orders - {None}), None), given.get("label_column", "label")
-    examples = Examples("x", x, y, column, features)
+    examples = Examples("x", x, given.get("labels") if y is None else y, column, features)
     frame = examples
     given["labels"] = None if examples.y is None else call.word_for("y", examples.y)
     if (train := given.get("train_data")) is not None:
@@ -142,5 +142,8 @@ def _add_examples(call: Call, models: list[Any], x: Data, y: Data) -> Examples:
         given["domain"] = call.word_for("domain", box)
     # scikit-learn takes 8-bit values as they are, where the command would take them for pixels.
     if given.get("scale") is None and any(map(is_estimator, models)):
+        may_be_bytes = is_file(examples.x) or examples.x.dtype == "uint8"
+        if may_be_bytes and not all(map(is_estimator, models)):
+            raise InputError("these models may read 8-bit values differently, so give a `scale`")
         given["scale"] = 1
     return examples

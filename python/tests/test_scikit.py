@@ -83,10 +83,12 @@ def test_columns_that_are_taken_by_position_are_listed(wine):
 
 
 def test_bytes_are_not_scaled_for_a_model_that_was_fitted_on_them(digits):
-    _, x, y = digits
+    network, x, y = digits
     x = np.uint8(x.reshape(len(x), -1))
     model = scaled(LinearSVC()).fit(x, y)
     assert riskbound.risk(model, x, y, **THREAT).to_dict()["clean"]["errors"] == 0
+    with pytest.raises(riskbound.InputError, match="give a `scale`"):
+        riskbound.report([model, network], x, y, **THREAT)
 
 
 def test_bad_frames_are_refused_by_row_and_column(wine):
