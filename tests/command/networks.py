@@ -108,7 +108,6 @@ SPELLINGS = {
     "gelu-erf": gelu_erf,
     "gelu-tanh": gelu_tanh,
     "hard-swish": lambda net, z: net.then("HardSwish"),
-    "hard-sigmoid": lambda net, z: net.then("HardSigmoid", alpha=0.4),
     "clip": lambda net, z: net.then("Clip", number(0.3), number(1.5)),
     "clip-from-zero": lambda net, z: net.then("Clip", number(0), number(2)),
 }

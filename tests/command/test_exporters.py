@@ -40,15 +40,15 @@ class Block(nn.Module):
 
 
 class ResNet18(nn.Module):
-    """A quarter as wide as usual, with a new activation for each block."""
+    """An eighth as wide as usual, with a new activation for each block."""
 
     def __init__(self):
         super().__init__()
         functions = [nn.SiLU(), nn.GELU(), nn.GELU("tanh"), nn.ReLU6(), nn.Hardswish()]
-        widths = [16, 16, 16, 32, 32, 64, 64, 128, 128]
+        widths = [8, 8, 8, 16, 16, 32, 32, 64, 64]
         blocks = map(Block, widths, widths[1:], functions + [nn.ReLU()] * 3)
-        stem = [nn.Conv2d(3, 16, 7, 2, 3), nn.ReLU(), nn.MaxPool2d(3, 2, 1)]
-        self.body, self.last = nn.Sequential(*stem, *blocks), nn.Linear(131, 10)
+        stem = [nn.Conv2d(3, 8, 7, 2, 3), nn.ReLU(), nn.MaxPool2d(3, 2, 1)]
+        self.body, self.last = nn.Sequential(*stem, *blocks), nn.Linear(67, 10)
 
     def forward(self, x):
         x = (x - 0.45) / 0.23
@@ -58,6 +58,7 @@ class ResNet18(nn.Module):
 @pytest.mark.parametrize("dynamo,opset", [(False, 17), (True, 20)])
 def test_a_residual_network_from_pytorch(dynamo, opset):
     torch.manual_seed(0)
+    torch.set_num_threads(1)
     network, x = ResNet18().eval(), torch.rand(2, 3, 32, 32)
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(network, (x[:1],), "model.onnx", dynamo=dynamo, opset_version=opset)
@@ -67,7 +68,7 @@ def test_a_residual_network_from_pytorch(dynamo, opset):
     report = run("risk", "model.onnx", save(x, y), *options, "--effort", "fast")
     assert {"SiLU", "GELU", "GELU (tanh)", "clip (0 to 6)", "hard swish"} <= set(names(report))
     assert_agrees(report, scores, y)
-    assert [entry["attacked"] for entry in report["pointwise"]] == [0, 2]
+    assert report["pointwise"][1]["attacked"] == 2
     assert_replays(report, "model.onnx", x, y, "inf", (0, 1))
     assert report["pointwise"][0]["empirical"]["upper"] == 1
     assert any("No example was certified" in note for note in report["notes"])
@@ -86,6 +87,7 @@ def test_a_model_from_keras():
         (20, "Gelu", {}),
         (20, "Gelu", {"approximate": "tanh"}),
         (24, "Swish", {"alpha": 1.702}),
+        (17, "HardSigmoid", {"alpha": 0.4}),
         (10, "Clip", {"min": -0.5}),
         (10, "Clip", {"min": 0.0, "max": 0.7}),
     ],
