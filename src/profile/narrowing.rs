@@ -113,8 +113,10 @@ impl Survey<'_> {
             .map(|ball| (ball, ball.worst_case(&curves)))
             .filter(|(_, found)| found.risk.width() > 1e-9)
             .map(|(ball, found)| {
-                let price = if self.terms.side == Side::Both && found.last_gain > 0.0 {
-                    (found.price * found.last_gain).sqrt()
+                // The upper end's price is zero where it lets the adversary reach every example.
+                let between = (found.price * found.last_gain).sqrt();
+                let price = if self.terms.side == Side::Both && between > 0.0 {
+                    between
                 } else {
                     found.price.max(found.last_gain)
                 };
@@ -139,7 +141,7 @@ impl Survey<'_> {
         let gaps: Vec<_> = gaps.collect();
         let mean = gaps.iter().map(|gap| gap.3).sum::<f64>() / gaps.len() as f64;
         let task = |&(example, safe, limit, whole): &(usize, f64, f64, f64)| {
-            let work = work * (whole / mean).clamp(0.02, 3.0);
+            let work = work * if mean > 0.0 { (whole / mean).clamp(0.02, 3.0) } else { 1.0 };
             let radius = self.cases[example].profile.affordable_radius(limit, work)?;
             Some(Task {
                 example,

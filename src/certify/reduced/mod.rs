@@ -110,6 +110,7 @@ impl Certifier<'_> {
         follow: &mut dyn FnMut(Lead) -> bool,
     ) -> Outcome {
         let Mission { radius, enough, work } = mission;
+        debug_assert!(work >= 0.0, "no count would ever exceed the allowance {work}");
         let mut builder = Builder::new(self, near, radius, work);
         self.kept_radius = None;
         let add_node = |certifier: &mut Self, id| builder.add_node(certifier, id);
