@@ -15,6 +15,9 @@ use crate::store::{Store, Timed, key};
 use crate::study::{Origin, Run, Study};
 use crate::{refuse, say, within};
 
+/// Another version may fill in a recipe differently, and would refuse this one's checkpoint.
+const CHECKPOINT: &str = concat!("checkpoint-", env!("CARGO_PKG_VERSION"), ".onnx");
+
 pub struct Machine {
     pub jobs: usize,
     /// The threads of each job.
@@ -60,7 +63,7 @@ impl Job<'_> {
     fn train(&mut self, recipe: &Recipe) -> Result<(PathBuf, Option<Vec<f64>>)> {
         let Some(all) = &self.data.train else { return refuse("the data has no `train` file") };
         let key = key(&(recipe, self.rows_of(all, self.run.n)));
-        let [path, checkpoint] = ["onnx", "checkpoint.onnx"].map(|end| self.store.path(&key, end));
+        let [path, checkpoint] = ["onnx", CHECKPOINT].map(|end| self.store.path(&key, end));
         let train = || {
             let rows = choose(all, self.run.classes.as_deref(), self.run.n)?;
             // A small sample may miss a class that the test rows have.

@@ -148,7 +148,8 @@ impl Request {
 pub struct OneModel {
     /// The classifier, as an ONNX file
     model: PathBuf,
-    /// The examples, in a file of arrays, a table, or another of the formats in the manual
+    /// The examples: NPZ (x and y), NPY, IDX, CSV, Parquet, LIBSVM, CIFAR, or a folder with a
+    /// folder of images for each class
     data: PathBuf,
 }
 
@@ -202,7 +203,7 @@ impl Normalisation {
 #[derive(Args)]
 #[command(next_help_heading = "Data")]
 pub struct Reading {
-    /// The CSV column that holds the labels
+    /// The column of a table that holds the labels. For CIFAR-100, `coarse` takes the coarse ones
     #[arg(long, value_name = "NAME", default_value = "label")]
     label_column: String,
     /// Divide the stored values by this [default: 255 for 8-bit values, else 1]

@@ -58,7 +58,8 @@ enum OptimiserChoice {
 
 #[derive(Args)]
 pub struct Train {
-    /// The examples, in a file of arrays, a table, or another of the formats in the manual
+    /// The examples: NPZ (x and y), NPY, IDX, CSV, Parquet, LIBSVM, CIFAR, or a folder with a
+    /// folder of images for each class
     data: PathBuf,
     /// What to train, and against what
     #[arg(long)]

@@ -144,7 +144,7 @@ pub fn pair_or_concat(importer: &mut Importer, call: &Call) -> Result<Value> {
             if let (Kind::Units(a), Kind::Units(b)) = (first.kind, second.kind)
                 && importer.complements.contains(&(a, b)) =>
         {
-            importer.decide(second, "a pair of opposite scores")
+            importer.decide(second, "pair of opposite scores")
         }
         _ => shapes::concat(importer, call),
     }
