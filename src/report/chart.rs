@@ -5,7 +5,7 @@ use std::ops::Range;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::plot::{Canvas, Drawn, FAINT, FONT, Figure, INK, colour, figure, power_of_ten, text};
+use super::plot::{Canvas, Drawn, FAINT, FONT, Figure, INK, colour, figure, log_tick, text};
 use super::table::short;
 use crate::bracket::Bracket;
 use crate::error::Result;
@@ -94,14 +94,16 @@ impl Scale {
         let length = (most / least).log10().clamp(0.5, 600.0);
         let middle = 0.5 * (least.log10() + most.log10());
         let range = middle - 0.55 * length..middle + 0.55 * length;
-        let ticks = if 3.0 * length <= most_ticks + 1.0 {
+        let factors = [&[1.0, 2.0, 5.0][..], &[1.0, 3.0]];
+        let factors = factors.iter().find(|some| some.len() as f64 * length <= most_ticks + 1.0);
+        let ticks = if let Some(factors) = factors {
             let decades = multiples(&(range.start - 1.0..range.end), 1.0);
-            let values = decades.flat_map(|at| [1.0, 2.0, 5.0].map(|by| by * 10f64.powf(at)));
-            let ticks = values.map(|value| (value.log10(), short(value)));
+            let ticks = decades.flat_map(|at| factors.iter().map(move |by| (at, by)));
+            let ticks = ticks.map(|(at, by)| (at + by.log10(), log_tick(*by, at)));
             ticks.filter(|tick| range.contains(&tick.0)).collect()
         } else {
             let ticks = multiples(&range, round_step(length).max(1.0));
-            ticks.map(|tick| (tick, power_of_ten(tick))).collect()
+            ticks.map(|tick| (tick, log_tick(1.0, tick))).collect()
         };
         Self { log: true, range, ticks }
     }

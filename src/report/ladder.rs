@@ -3,7 +3,7 @@
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
-use super::plot::{FAINT, Figure, INK, colour, figure, power_of_ten, text};
+use super::plot::{FAINT, Figure, INK, colour, figure, log_tick, text};
 use crate::error::Result;
 
 /// One line of a ladder: a name, and for each series a range of decimal logarithms.
@@ -34,7 +34,7 @@ pub(super) fn ladder(rungs: &[Rung], series: &[&str], line: Option<(f64, &str)>)
             .take_while(|tick| *tick <= right);
         for tick in ticks {
             chart.draw_series([PathElement::new(vec![(tick, 0.0), (tick, count)], FAINT)])?;
-            text(chart.plotting_area(), &power_of_ten(tick), (tick, 0.0), (0, 14), HPos::Center)?;
+            text(chart.plotting_area(), &log_tick(1.0, tick), (tick, 0.0), (0, 14), HPos::Center)?;
         }
         if let Some((at, name)) = line {
             chart.draw_series([PathElement::new(

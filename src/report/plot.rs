@@ -61,8 +61,12 @@ pub(super) fn text<C: CoordTranslate>(
 }
 
 /// The name of a tick on a logarithmic axis.
-pub(super) fn power_of_ten(exponent: f64) -> String {
-    if exponent.abs() < 5.0 { short(10f64.powf(exponent)) } else { format!("1e{exponent}") }
+pub(super) fn log_tick(factor: f64, exponent: f64) -> String {
+    if exponent.abs() < 5.0 {
+        short(factor * 10f64.powf(exponent))
+    } else {
+        format!("{factor}e{exponent}")
+    }
 }
 
 /// Draws a legend of `names`, and beneath it a plot of this height. The backend escapes all text.

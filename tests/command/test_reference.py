@@ -135,7 +135,7 @@ def test_distance_matches_pot(shared, n, expected):
 
 def test_the_work_stays_finite_where_every_upper_end_is_one(shared):
     options = ["--norm", "inf", "--eps", 0.04, "--first", 30]
-    report = run("wasserstein", *inputs(shared, "mnist-net_256x2"), *options)
+    report = run("wasserstein", *inputs(shared, "mnist-net_256x2")[:-2], *options)
     attacked = report["pointwise"][0]["empirical"]["lower"]
     assert all(attacked < ball["empirical"]["lower"] for ball in report["wasserstein"])
     assert all(ball["empirical"]["upper"] > 0.999 for ball in report["wasserstein"])
