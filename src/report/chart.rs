@@ -94,7 +94,7 @@ impl Scale {
         let length = (most / least).log10().clamp(0.5, 600.0);
         let middle = 0.5 * (least.log10() + most.log10());
         let range = middle - 0.55 * length..middle + 0.55 * length;
-        let factors = [&[1.0, 2.0, 5.0][..], &[1.0, 3.0]];
+        let factors = [&[1f64, 2.0, 5.0][..], &[1.0, 3.0]];
         let factors = factors.iter().find(|some| some.len() as f64 * length <= most_ticks + 1.0);
         let ticks = if let Some(factors) = factors {
             let decades = multiples(&(range.start - 1.0..range.end), 1.0);
