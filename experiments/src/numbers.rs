@@ -141,6 +141,16 @@ impl Repeats {
         mean(&self.0)
     }
 
+    /// One collapsed run would move a mean far from every run.
+    pub fn median(&self) -> Bracket {
+        let of = |end: fn(&Bracket) -> f64| {
+            let mut ends: Vec<_> = self.0.iter().map(end).collect();
+            ends.sort_by(f64::total_cmp);
+            ends[(ends.len() - 1) / 2].midpoint(ends[ends.len() / 2])
+        };
+        Bracket { lower: Lower(of(|one| one.lower.0)), upper: Upper(of(|one| one.upper.0)) }
+    }
+
     /// From the least lower end to the greatest upper end.
     pub fn range(&self) -> Bracket {
         let (lower, upper) =

@@ -38,7 +38,7 @@ pub struct Figure {
     log: Vec<Direction>,
 }
 
-/// The means over seeds, joined, with whiskers for the seeds' range.
+/// The medians over seeds, joined, with whiskers for the seeds' range.
 fn curve(name: &str, numbers: &[&Number], label: &String) -> Result<Series> {
     let mut points = Vec::new();
     for point in group(numbers, std::slice::from_ref(label)).values() {
@@ -52,7 +52,7 @@ fn curve(name: &str, numbers: &[&Number], label: &String) -> Result<Series> {
     Ok(Series {
         whiskers: repeated.map(|(x, repeats)| (*x, repeats.range())).collect(),
         dotted: true,
-        ..Series::band(name, points.iter().map(|(x, repeats)| (*x, repeats.mean())).collect())
+        ..Series::band(name, points.iter().map(|(x, repeats)| (*x, repeats.median())).collect())
     })
 }
 
