@@ -28,6 +28,13 @@ UNTRAINABLE = {
     "pad-edge": "Pad",
     "channels-last": "MatMul",
     "shape-arithmetic": "Slice",
+    "silu": "Mul",
+    "gelu-erf": "Erf",
+    "gelu-tanh": "Pow",
+    "hard-swish": "HardSwish",
+    "clip": "Clip",
+    "clip-from-zero": "Clip",
+    "concat": "Concat",
 }
 
 
