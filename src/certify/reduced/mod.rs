@@ -110,8 +110,8 @@ impl Certifier<'_> {
         follow: &mut dyn FnMut(Lead) -> bool,
     ) -> Outcome {
         let Mission { radius, enough, work } = mission;
-        debug_assert!(work >= 0.0, "no count would ever exceed the allowance {work}");
-        let mut builder = Builder::new(self, near, radius, work);
+        // No count would ever exceed an allowance of NaN.
+        let mut builder = Builder::new(self, near, radius, work.max(0.0));
         self.kept_radius = None;
         let add_node = |certifier: &mut Self, id| builder.add_node(certifier, id);
         if self.find_ranges_with(near, radius, Depth::Backward, add_node).is_none() {
