@@ -129,6 +129,8 @@ def test_another_thread_runs_and_ctrl_c_stops_with_a_report(digits, capfd):
             threading.Event().wait(0.01)
         signal.raise_signal(signal.SIGINT)
 
+    # A process that a shell started in the background ignores the signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt_once_it_works, daemon=True).start()
     with pytest.raises(KeyboardInterrupt) as caught:
         # Attacks alone never close the bracket, so this would use its whole budget.
