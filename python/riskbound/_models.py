@@ -1,6 +1,7 @@
 """PyTorch modules and scikit-learn classifiers as ONNX, each with a way to check that export."""
 
 import copy
+import logging
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -57,6 +58,9 @@ def export(model: Any, x: Any) -> Export:
 @contextmanager
 def _foreign(failure: str) -> Iterator[None]:
     """Runs other libraries' code, whose warnings are not about what the user did."""
+    exporter = logging.getLogger("torch.onnx")
+    level = exporter.level
+    exporter.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
@@ -65,6 +69,8 @@ def _foreign(failure: str) -> Iterator[None]:
         while root.__cause__:
             root = root.__cause__
         raise InputError(f"{failure}: {str(root).strip().partition(chr(10))[0]}") from error
+    finally:
+        exporter.setLevel(level)
 
 
 def _of_module(name: str, module: Any, shape: tuple[int, ...]) -> Export:
