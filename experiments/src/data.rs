@@ -33,6 +33,8 @@ pub struct Data {
     pub train: Option<Dataset>,
     pub test: Dataset,
     pub domain: Domain,
+    /// What tells the training data, and the test data, from any other.
+    pub identities: [serde_json::Value; 2],
 }
 
 pub type Sets = IndexMap<String, Data>;
@@ -67,7 +69,8 @@ impl Declaration {
         let test = read(&self.test, &self.test_labels)?;
         let train = self.train.as_ref().map(|train| read(train, &self.train_labels)).transpose()?;
         let domain = self.domain.clone().unwrap_or_else(|| test.default_domain());
-        Ok(Data { train, test, domain })
+        let identities = [train.as_ref().map(identity).unwrap_or_default(), identity(&test)];
+        Ok(Data { train, test, domain, identities })
     }
 }
 
@@ -115,8 +118,7 @@ pub fn choose<'d>(
     })
 }
 
-/// What tells this data from any other.
-pub fn identity(data: &Dataset) -> serde_json::Value {
+fn identity(data: &Dataset) -> serde_json::Value {
     let files: Vec<_> = data.sources().iter().map(|file| &file.sha256).collect();
     let labels =
         data.labels().map(|all| (0..all.len()).map(|row| all.name(row)).collect::<Vec<_>>());

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use riskbound::data::Labels;
 use riskbound::train::{Device, Recipe, Training};
-use riskbound::{Dataset, Error, Model, Result};
+use riskbound::{Error, Model, Result};
 
-use crate::data::{Data, Sets, choose, identity};
+use crate::data::{Data, Sets, choose};
 use crate::measure::Subject;
 use crate::numbers::Number;
 use crate::store::{Store, Timed, key};
@@ -54,15 +54,15 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// What decides the rows that this run takes of `data`, with the domain.
-    fn rows_of(&self, data: &Dataset, count: Option<usize>) -> serde_json::Value {
-        serde_json::json!((identity(data), &self.run.classes, count, &self.data.domain))
+    /// What decides the rows that this run takes of some data, with the domain.
+    fn rows_of(&self, identity: &serde_json::Value, count: Option<usize>) -> serde_json::Value {
+        serde_json::json!((identity, &self.run.classes, count, &self.data.domain))
     }
 
     /// The model's file and its learned budgets.
     fn train(&mut self, recipe: &Recipe) -> Result<(PathBuf, Option<Vec<f64>>)> {
         let Some(all) = &self.data.train else { return refuse("the data has no `train` file") };
-        let key = key(&(recipe, self.rows_of(all, self.run.n)));
+        let key = key(&(recipe, self.rows_of(&self.data.identities[0], self.run.n)));
         let [path, checkpoint] = ["onnx", CHECKPOINT].map(|end| self.store.path(&key, end));
         let train = || {
             let rows = choose(all, self.run.classes.as_deref(), self.run.n)?;
@@ -96,10 +96,9 @@ impl Job<'_> {
         };
         let model = Model::load(&path)?;
         let weights: Vec<_> = model.sources().iter().map(|file| &file.sha256).collect();
-        let rows = (
-            self.rows_of(&data.test, None),
-            data.train.as_ref().map(|all| self.rows_of(all, run.n)),
-        );
+        let [train, test] = &data.identities;
+        let rows =
+            (self.rows_of(test, None), data.train.as_ref().map(|_| self.rows_of(train, run.n)));
         let (budgets, device) = (budgets.as_deref(), self.device);
         let subject = Subject { run, data, model: &model, path: &path, budgets, device };
         for (name, measure) in &run.measures {
