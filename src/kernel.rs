@@ -231,6 +231,7 @@ impl<T: Real, const KIND: u8> WithSimd for Job<'_, T, KIND> {
                 8.. if KIND == SPREAD && many_registers => self.strip::<S, 3, 8>(simd, lane),
                 4.. if many_registers => self.strip::<S, 6, 4>(simd, lane),
                 2.. => self.strip::<S, 6, 2>(simd, lane),
+                _ if KIND == PLAIN && rows.len() >= 20 => self.strip::<S, 10, 1>(simd, lane),
                 _ => self.strip::<S, 6, 1>(simd, lane),
             };
             lane += taken * width;
@@ -256,7 +257,10 @@ impl<T: Real, const KIND: u8> Job<'_, T, KIND> {
             let taken = match rows.len() {
                 _ if KIND == SPREAD => self.tile::<S, 3, N>(simd, rows, lane),
                 left if left >= M => self.tile::<S, M, N>(simd, rows, lane),
+                5 if KIND == PLAIN => self.tile::<S, 5, N>(simd, rows, lane),
+                4 if KIND == PLAIN => self.tile::<S, 4, N>(simd, rows, lane),
                 3.. if M > 3 => self.tile::<S, 3, N>(simd, rows, lane),
+                2 if KIND == PLAIN => self.tile::<S, 2, N>(simd, rows, lane),
                 _ => self.tile::<S, 1, N>(simd, rows, lane),
             };
             rows = &rows[taken..];
@@ -359,7 +363,7 @@ mod tests {
         for arch in archs {
             for lanes in (8..=128).step_by(8) {
                 check::<SPREAD>(arch, 3, lanes);
-                (1..=14).for_each(|rows| check::<PLAIN>(arch, rows, lanes));
+                (1..=27).for_each(|rows| check::<PLAIN>(arch, rows, lanes));
             }
             for lanes in [32, 64] {
                 (1..=14).for_each(|rows| check::<TWIN>(arch, rows, lanes));

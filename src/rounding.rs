@@ -33,6 +33,14 @@ pub(crate) fn two_sum(a: f64, b: f64) -> (f64, f64) {
     (sum, (a - (sum - b_part)) + (b - b_part))
 }
 
+/// The multiple of `unit` that is nearest to `value`, where `unit` is a power of two and `value` is
+/// at most 2⁵¹ of it. Their difference is a float too.
+#[inline(always)]
+pub(crate) fn nearest_multiple(value: f64, unit: f64) -> f64 {
+    let shift = (3u64 << 51) as f64 * unit;
+    (value + shift) - shift
+}
+
 /// Operations rounded toward −∞.
 pub mod down {
     use super::{RESIDUAL_FLOOR, two_sum};

@@ -1,7 +1,4 @@
-//! Enclosures with about twice the digits of a float.
-//!
-//! Intervals widen by a factor of ten or more in every layer, so at a single point of a deep
-//! network the digits of one float run out before the logits.
+//! Enclosures with about twice the digits of a float, for the coefficients of a gate.
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
@@ -41,63 +38,15 @@ impl Wide {
         self.tail + self.head
     }
 
-    /// Holds every number within `error` of this one.
-    pub fn give_or_take(self, error: f64) -> Self {
-        Self { tail: self.tail + Interval::new(-error, error), ..self }
-    }
-
     pub fn sqrt(self) -> Self {
         let root = self.head.sqrt();
         Self::new(root, (self - Self::exact(root) * root).range() / (self.range().sqrt() + root))
-    }
-
-    /// The exponential of a number that is at most 1, to about 1e-30.
-    pub fn exp(self) -> Self {
-        if self.range().hi < -80.0 {
-            return Self::ZERO.give_or_take(2e-35);
-        }
-        let halvings = (64.0 * self.range().magnitude()).log2().ceil().clamp(0.0, 14.0) as i32;
-        let small = self * 0.5f64.powi(halvings);
-        // Horner's rule for 12! times the series up to the twelfth power.
-        let (mut sum, mut coefficient) = (Self::ONE, 1.0);
-        for power in (1..=12).rev() {
-            coefficient *= f64::from(power);
-            sum = sum * small + coefficient;
-        }
-        let rest = 1e-9 * small.range().magnitude().powi(13);
-        (0..halvings).fold((sum / coefficient).give_or_take(rest), |power, _| power * power)
-    }
-
-    /// 1 / (1 + e⁻ˣ).
-    pub fn sigmoid(self) -> Self {
-        if self.head < 0.0 { -(-self).sigmoid() + 1.0 } else { Self::ONE / ((-self).exp() + 1.0) }
-    }
-
-    /// The error function, as 2/√π · e^(−x²) · Σ x(2x²)ⁿ/(2n + 1)!!.
-    pub fn erf(self) -> Self {
-        let square = self * self;
-        if square.range().lo > 64.0 {
-            return Self::exact(self.head.signum()).give_or_take(2e-29);
-        }
-        let (twice, mut term, mut sum, mut odd) = (square * 2.0, self, self, 3.0);
-        // Once each term is below half of the last, all the rest are below the last.
-        while odd < 2.0 * twice.head + 1.0 || term.head.abs() > 1e-30 * sum.head.abs() {
-            term = term * twice / odd;
-            (sum, odd) = (sum + term, odd + 2.0);
-        }
-        sum.give_or_take(term.range().magnitude()) * (-square).exp() * 2.0 / Self::PI.sqrt()
     }
 }
 
 impl From<f64> for Wide {
     fn from(value: f64) -> Self {
         Self::exact(value)
-    }
-}
-
-impl From<Interval> for Wide {
-    fn from(range: Interval) -> Self {
-        Self::new(0.0, range)
     }
 }
 
@@ -186,26 +135,9 @@ mod tests {
         }
     }
 
-    /// The first 40 decimals of each value.
     #[test]
-    fn functions_hold_their_known_values() {
-        let known = [
-            (Wide::PI, "31415926535897932384626433832795028841971"),
-            (Wide::exact(-0.001).exp(), "9990004998333749916472594817327737351575"),
-            (Wide::exact(-1.0).exp(), "3678794411714423215955237701614608674458"),
-            (Wide::exact(-37.5).exp(), "517555500580186853485109"),
-            (Wide::exact(-81.0).exp(), "66396"),
-            (Wide::exact(-2.5).sigmoid(), "758581800212435511933061766462477731307"),
-            (Wide::exact(0.3).sigmoid(), "5744425168116589844380388032340603229396"),
-            (Wide::exact(0.0).erf(), "0"),
-            (Wide::exact(-0.7).erf(), "-6778011938374184422768581543513098364739"),
-            (Wide::exact(3.0).erf(), "9999779095030014145586272238704176796201"),
-            (Wide::exact(7.9).erf(), "9999999999999999999999999999442728194304"),
-            (Wide::exact(-8.01).erf(), "-9999999999999999999999999999904480017383"),
-        ];
-        for (found, decimals) in known {
-            let exact = format!("{decimals}/1{:040}", 0).parse().unwrap();
-            assert!(holds(found, exact, 1e-39, 1e-26), "{found:?} {decimals}");
-        }
+    fn pi_holds_its_first_forty_decimals() {
+        let exact = format!("31415926535897932384626433832795028841971/1{:040}", 0);
+        assert!(holds(Wide::PI, exact.parse().unwrap(), 1e-39, 1e-30));
     }
 }

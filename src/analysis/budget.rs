@@ -74,8 +74,8 @@ impl Analysis<'_> {
 
     /// The rounds that a fixed effort spends on the distances to errors.
     pub(super) fn narrow_distances(&self, survey: &mut Survey, balls: &[Ball]) -> Result<()> {
-        let small =
-            survey.terms.pass_cost() < SMALL_NETWORK && self.whole().rows().len() <= SMALL_SAMPLE;
+        let small = survey.terms.model.graph.pass_cost() < SMALL_NETWORK
+            && self.whole().rows().len() <= SMALL_SAMPLE;
         let rounds: &[f64] = match self.settings.effort {
             _ if self.model.is_linear() || self.settings.budget.is_some() => &[],
             // A large network would only begin this round, and a large sample would double the time.

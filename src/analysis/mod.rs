@@ -225,7 +225,7 @@ impl<'a> Analysis<'a> {
             return Ok(());
         }
         if self.settings.effort == Effort::Thorough && self.settings.budget.is_none() {
-            survey.terms.work = Effort::Standard.work(survey.terms.pass_cost());
+            survey.terms.work = Effort::Standard.work(survey.terms.model.graph.pass_cost());
         }
         survey.measure(loss, &self.settings.eps, false)
     }

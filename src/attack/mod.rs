@@ -165,7 +165,7 @@ impl<'a> Attacker<'a> {
             rest.sort_by(|&a, &b| gaps[a].total_cmp(&gaps[b]));
             classes.extend(rest);
         }
-        classes.truncate(Self::MAX_TARGETS);
+        classes.truncate(quest.plan.rounds[0].0.min(Self::MAX_TARGETS));
         let untargeted = (target.score == Score::SoftMargin).then_some(None);
         untargeted.into_iter().chain(classes.into_iter().map(Some)).collect()
     }

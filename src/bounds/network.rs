@@ -95,7 +95,7 @@ impl Network {
     /// The chain of `model`'s layers, or why it has none.
     pub fn of(model: &Model, norms: &Norms) -> Result<Self, &'static str> {
         let nodes = &model.graph.nodes;
-        if nodes.iter().enumerate().skip(1).any(|(id, node)| node.op.inputs() != [id - 1]) {
+        if nodes.iter().enumerate().skip(1).any(|(id, node)| node.op.inputs()[..] != [id - 1]) {
             return Err(
                 "it covers chains of layers, and this network has residual connections or other branches",
             );

@@ -102,6 +102,8 @@ pub(super) struct Backward {
     pub picks: [Vec<Pick>; 2],
     /// Counts the multiplications of its passes.
     pub work: f64,
+    /// The buffers of nodes that a pass has left. Reusing them keeps it in the cache.
+    spare: Vec<Scratch<f64>>,
 }
 
 /// `sum += coefficients · (ends.lo or ends.hi)`, whichever is smaller.
@@ -147,7 +149,27 @@ pub(super) fn better(known: f64, new: f64) -> f64 {
 impl Backward {
     pub fn new(graph: &Graph) -> Self {
         let blocks = graph.nodes.iter().map(|_| Block::default()).collect();
-        Self { blocks, units: Vec::new(), picks: Default::default(), work: 0.0 }
+        Self { blocks, units: Vec::new(), picks: Default::default(), work: 0.0, spare: Vec::new() }
+    }
+
+    /// Gives a node a buffer, unless it has one.
+    pub fn prepare(&mut self, id: NodeId) {
+        let own = &mut self.blocks[id].coefficients;
+        if own.entries().is_empty() {
+            *own = self.spare.pop().unwrap_or_default();
+        }
+    }
+
+    /// Lists the units of a node that were reached, has `step` move them on, and frees its buffer.
+    #[inline(always)]
+    pub fn leave(&mut self, graph: &Graph, id: NodeId, step: impl FnOnce(&mut Self)) {
+        self.blocks[id].drain(&mut self.units);
+        graph.nodes[id].op.inputs().into_iter().for_each(|input| self.prepare(input));
+        vectorised(
+            #[inline(always)]
+            || step(self),
+        );
+        self.spare.push(std::mem::take(&mut self.blocks[id].coefficients));
     }
 
     /// Substitutes functions of node `start` back to node `end`, through which every path from
@@ -158,6 +180,7 @@ impl Backward {
         (start, end): (NodeId, NodeId),
         seeds: impl Iterator<Item = Seed>,
     ) -> Substituted<'_, L> {
+        self.prepare(start);
         let mut rows = self.blocks[start].open::<L>(ranges.graph.nodes[start].units);
         seeds.for_each(|seed| rows.reach(seed.unit)[seed.lane] = seed.coefficient);
         let (mut constants, mut at_least) = ([0.0; L], [f64::NEG_INFINITY; L]);
@@ -168,18 +191,19 @@ impl Backward {
             // Where all paths pass through this node, its ranges bound the function too.
             let cut =
                 start == ranges.graph.output() && self.blocks[..id].iter().all(|b| !b.pending);
-            self.blocks[id].drain(&mut self.units);
-            vectorised(
+            self.leave(
+                ranges.graph,
+                id,
                 #[inline(always)]
-                || {
+                |pass| {
                     if cut {
                         let (own, range) =
-                            (self.blocks[id].rows(), |unit: usize| ranges.of(id)[unit]);
+                            (pass.blocks[id].rows(), |unit: usize| ranges.of(id)[unit]);
                         let bounds =
-                            worst_case(constants, own, &self.units, range, ranges.rounding);
+                            worst_case(constants, own, &pass.units, range, ranges.rounding);
                         at_least = std::array::from_fn(|lane| better(at_least[lane], bounds[lane]));
                     }
-                    constants = self.step(ranges, id, constants);
+                    constants = pass.step(ranges, id, constants);
                 },
             );
         }

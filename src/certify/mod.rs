@@ -30,9 +30,9 @@ use backward::{Backward, Seed, better};
 use ranges::Ranges;
 use roles::{Role, first_dense_layer, roles};
 
-/// The multiplications that narrowing one set of ranges may take: some seconds. In a large network
-/// a pass for each unit would take hours.
-const ALLOWANCE: f64 = 1e11;
+/// The multiplications that narrowing one set of ranges may take at most: up to half a minute,
+/// and enough for ResNet-20. In a larger network a pass for each unit would take hours.
+pub(crate) const ALLOWANCE: f64 = 3e11;
 
 /// How the ranges of hidden units are found.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,7 +40,7 @@ pub(crate) enum Depth {
     /// By intervals.
     Intervals,
     /// By intervals, then by a backward pass for each unit that is still nonlinear. That ends
-    /// at the first layer that would take more than its share of what is left of [`ALLOWANCE`].
+    /// at the first layer that would take more than twice its share of what is left of the allowance.
     Backward,
 }
 
@@ -51,8 +51,13 @@ pub(crate) struct Certifier<'a> {
     solver: reduced::Solver,
     /// Once this expires, ranges are no longer narrowed.
     clock: Clock<'a>,
-    /// Nor are they if that would take the backward passes' work beyond this.
-    allowance: f64,
+    /// The multiplications that narrowing one set of ranges may take.
+    pub allowance: f64,
+    /// Whether they were too few for the last ranges.
+    pub fell_short: bool,
+    /// The work of the backward passes at which the present layer is given up.
+    limit: f64,
+    large: bool,
     roles: Vec<Role>,
     /// See [`first_dense_layer`].
     first_layer: Option<NodeId>,
@@ -72,7 +77,10 @@ impl<'a> Certifier<'a> {
             backward: Backward::new(graph),
             solver: Default::default(),
             clock: Clock::ENDLESS,
-            allowance: 0.0,
+            allowance: ALLOWANCE,
+            fell_short: false,
+            limit: 0.0,
+            large: graph.is_large(),
             first_layer: first_dense_layer(graph, &roles),
             roles,
             centre: Vec::new(),
@@ -85,7 +93,7 @@ impl<'a> Certifier<'a> {
         Self { clock, ..self }
     }
 
-    /// Planes below the margins within `radius`. `None` if a range overflows.
+    /// Planes below the margins within `radius`. `None` if the ranges overflow or are hopeless.
     pub fn planes(
         &mut self,
         near: &Neighbourhood,
@@ -93,7 +101,7 @@ impl<'a> Certifier<'a> {
         radius: f64,
         depth: Depth,
     ) -> Option<Planes> {
-        self.find_ranges(near, radius, depth)?;
+        self.find_ranges(near, radius, depth, |_, _| Some(()))?;
         Some(self.output_planes(near, label, radius))
     }
 
@@ -140,13 +148,9 @@ impl<'a> Certifier<'a> {
         }));
     }
 
-    /// Gives every node its ranges and lines within `radius`.
-    fn find_ranges(&mut self, near: &Neighbourhood, radius: f64, depth: Depth) -> Option<()> {
-        self.find_ranges_with(near, radius, depth, |_, _| Some(()))
-    }
-
-    /// The same, where `before` may narrow the inputs of each node further, or give up.
-    fn find_ranges_with(
+    /// Gives every node its ranges and lines within `radius`. `before` may narrow the inputs of each
+    /// node further, or give up.
+    fn find_ranges(
         &mut self,
         near: &Neighbourhood,
         radius: f64,
@@ -163,10 +167,10 @@ impl<'a> Certifier<'a> {
         if !boxed {
             self.visit_centre(near)?;
         }
-        self.backward.work = 0.0;
+        (self.backward.work, self.fell_short) = (0.0, false);
         let kept = self.kept_radius.take() == Some(radius);
         if !kept {
-            self.ranges.start(near.ranges(radius))?;
+            self.ranges.assume(Graph::INPUT, near.ranges(radius))?;
         }
         for (id, node) in graph.nodes.iter().enumerate().skip(1) {
             if kept && self.roles[id].exact && (boxed || matches!(node.op, Op::Affine(_))) {
@@ -176,15 +180,15 @@ impl<'a> Certifier<'a> {
                 && depth == Depth::Backward
                 && !(boxed && self.roles[input].exact)
             {
-                let left =
-                    graph.nodes[id..].iter().filter(|node| !matches!(node.op, Op::Affine(_)));
                 let spent = self.backward.work;
-                self.allowance = spent + (ALLOWANCE - spent) / left.count() as f64;
+                self.limit = spent
+                    + (self.allowance - spent) * (2.0 / self.nonlinear_from(id) as f64).min(1.0);
                 if self.refine(&node.op, input, near, radius).is_none() {
-                    depth = Depth::Intervals;
+                    (depth, self.fell_short) = (Depth::Intervals, true);
                 }
             }
             before(self, id)?;
+            (!self.is_hopeless(id)).then_some(())?;
             self.ranges.propagate(id)?;
             if !boxed {
                 self.apply_row_norms(id, radius);
@@ -193,6 +197,25 @@ impl<'a> Certifier<'a> {
         }
         self.kept_radius = Some(radius);
         Some(())
+    }
+
+    /// Whether a wide layer of a large network has lost the signs of so many units that each later
+    /// layer would widen the ranges many times, and leave no margin.
+    fn is_hopeless(&self, id: NodeId) -> bool {
+        let Op::Activation(input, _) = self.ranges.graph.nodes[id].op else { return false };
+        let share = if self.nonlinear_from(id) > 3 { 0.4 } else { 0.9 };
+        let ranges = self.ranges.of(input);
+        let unsigned = || ranges.iter().filter(|z| z.lo < 0.0 && z.hi > 0.0).count();
+        self.large
+            && self.ranges.ball.is_empty()
+            && ranges.len() >= 1024
+            && unsigned() as f64 > share * ranges.len() as f64
+    }
+
+    /// The number of nonlinear nodes from this one on.
+    fn nonlinear_from(&self, id: NodeId) -> usize {
+        let nodes = self.ranges.graph.nodes[id..].iter();
+        nodes.filter(|node| !matches!(node.op, Op::Affine(_))).count()
     }
 
     fn visit_centre(&mut self, near: &Neighbourhood) -> Option<()> {
@@ -271,11 +294,11 @@ impl<'a> Certifier<'a> {
         near: &Neighbourhood,
         radius: f64,
     ) -> Option<()> {
-        let chunks = sides.chunks(if self.roles[span.0].global { 32 } else { 16 });
+        let chunks = sides.chunks(if self.roles[span.0].global || self.large { 32 } else { 16 });
         let (count, start) = (chunks.len() as f64, self.backward.work);
         for (done, sides) in chunks.enumerate() {
             let projected = start + (self.backward.work - start) * count / done.max(1) as f64;
-            (projected <= self.allowance && !self.clock.expired()).then_some(())?;
+            (projected <= self.limit && !self.clock.expired()).then_some(())?;
             match sides.len() {
                 ..=8 => self.tighten_lanes::<8>(span, sides, near, radius),
                 9..=16 => self.tighten_lanes::<16>(span, sides, near, radius),

@@ -107,12 +107,11 @@ impl<'a> Ranges<'a> {
         if self.ball.is_empty() { 1.0 } else { 0.0 }
     }
 
-    /// Starts again from these ranges of the features. `None` if they are too large to be safe.
-    pub fn start(&mut self, features: impl Iterator<Item = Interval>) -> Option<()> {
-        let input = &mut self.nodes[Graph::INPUT].ranges;
-        input.clear();
-        input.extend(features);
-        self.settle(Graph::INPUT)
+    /// Gives a node ranges that are known otherwise. `None` if they are too large to be safe.
+    pub fn assume(&mut self, id: NodeId, ranges: impl IntoIterator<Item = Interval>) -> Option<()> {
+        self.nodes[id].ranges.clear();
+        self.nodes[id].ranges.extend(ranges);
+        self.settle(id)
     }
 
     /// Computes a node's ranges from its inputs' ranges. `None` if they are too large to be safe.

@@ -3,9 +3,10 @@
 use std::fmt;
 
 use super::Gate;
+use super::elementary::{Elementary, Libm};
+use super::gate::Curve;
 use crate::error::{Result, refuse};
-use crate::rounding::{HUGE, Interval, greatest, least};
-use crate::wide::Wide;
+use crate::rounding::{Interval, greatest, least};
 
 /// A function applied to each unit.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,33 +44,59 @@ impl Activation {
     /// The value at `z`, to a few ulps: of z for a gated function, and otherwise of the value.
     #[inline(always)]
     pub fn value(self, z: f64) -> f64 {
+        self.value_by::<Libm>(z)
+    }
+
+    #[inline(always)]
+    pub(super) fn value_by<E: Elementary>(self, z: f64) -> f64 {
         match self {
             Self::Relu => greatest(z, 0.0),
             Self::LeakyRelu(_) | Self::Elu(_) if z >= 0.0 => z,
             Self::LeakyRelu(leak) => leak * z,
-            Self::Elu(scale) => scale * libm::expm1(z),
-            Self::Sigmoid => 1.0 / (1.0 + libm::exp(-z)),
-            Self::Tanh => libm::tanh(z),
+            Self::Elu(scale) => scale * E::expm1(z),
+            Self::Sigmoid => 1.0 / (1.0 + E::exp(-z)),
+            Self::Tanh => E::tanh(z),
             Self::Clip(lo, hi) => least(greatest(z, lo), hi),
-            Self::Gated(gate) => gate.value(z),
+            Self::Gated(gate) => gate.value::<E>(z),
         }
     }
 
     /// The derivative at `z`, from one side at a kink, to a few ulps.
     #[inline(always)]
     pub fn slope(self, z: f64) -> f64 {
+        self.slope_by::<Libm>(z)
+    }
+
+    #[inline(always)]
+    pub(super) fn slope_by<E: Elementary>(self, z: f64) -> f64 {
         match self {
             Self::Relu | Self::LeakyRelu(_) | Self::Elu(_) if z > 0.0 => 1.0,
             Self::Relu => 0.0,
             Self::LeakyRelu(leak) => leak,
-            Self::Elu(scale) => scale * libm::exp(z),
-            Self::Sigmoid => {
-                let tail = libm::exp(-z.abs());
-                tail / ((1.0 + tail) * (1.0 + tail))
-            }
-            Self::Tanh => 4.0 * Self::Sigmoid.slope(2.0 * z),
+            Self::Elu(scale) => scale * E::exp(z),
+            Self::Sigmoid => sigmoid_slope::<E>(z),
+            Self::Tanh => 4.0 * sigmoid_slope::<E>(2.0 * z),
             Self::Clip(lo, hi) => f64::from(lo < z && z <= hi),
-            Self::Gated(gate) => gate.slope(z),
+            Self::Gated(gate) => gate.slope::<E>(z),
+        }
+    }
+
+    /// Calls `work` with this function. Its kind is then a constant there, so that a loop has no
+    /// branches on it.
+    #[inline(always)]
+    pub(super) fn specialised(self, work: impl FnOnce(Self)) {
+        match self {
+            Self::Relu => work(Self::Relu),
+            Self::LeakyRelu(leak) => work(Self::LeakyRelu(leak)),
+            Self::Elu(scale) => work(Self::Elu(scale)),
+            Self::Sigmoid => work(Self::Sigmoid),
+            Self::Tanh => work(Self::Tanh),
+            Self::Clip(lo, hi) => work(Self::Clip(lo, hi)),
+            Self::Gated(gate) => match gate.formula().0 {
+                Curve::Tanh => work(Self::Gated(gate.with(Curve::Tanh))),
+                Curve::Erf => work(Self::Gated(gate.with(Curve::Erf))),
+                Curve::Clamp => work(Self::Gated(gate.with(Curve::Clamp))),
+            },
         }
     }
 
@@ -110,25 +137,6 @@ impl Activation {
         }
     }
 
-    /// Holds the value at `z`, with twice the digits.
-    pub(crate) fn wide_image(self, z: Wide) -> Wide {
-        let head = Wide::exact(z.head);
-        let at_head = match self {
-            Self::Relu | Self::Clip(..) => self.value(z.head).into(),
-            Self::LeakyRelu(_) | Self::Elu(_) if z.head >= 0.0 => head,
-            Self::LeakyRelu(leak) => head * leak,
-            Self::Elu(scale) => (head.exp() - 1.0) * scale,
-            Self::Sigmoid => head.sigmoid(),
-            Self::Tanh => (head * 2.0).sigmoid() * 2.0 - 1.0,
-            Self::Gated(gate) => gate.wide_value(z.head),
-        };
-        let reach = z.tail.magnitude();
-        match Interval::new(-reach, reach) + z.head {
-            around if around.magnitude() <= HUGE => at_head + self.slopes(around) * z.tail,
-            _ => f64::NAN.into(),
-        }
-    }
-
     /// Holds the slope between any two points of `z`.
     #[inline(always)]
     pub(crate) fn slopes(self, z: Interval) -> Interval {
@@ -162,6 +170,12 @@ impl Activation {
     }
 }
 
+#[inline(always)]
+pub(super) fn sigmoid_slope<E: Elementary>(z: f64) -> f64 {
+    let tail = E::exp(-z.abs());
+    tail / ((1.0 + tail) * (1.0 + tail))
+}
+
 impl fmt::Display for Activation {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
@@ -181,7 +195,7 @@ impl Activation {
     /// One function of each kind, with parameters that follow from `alpha`.
     pub(crate) fn examples(alpha: f64) -> Vec<Self> {
         use Activation::*;
-        let steep = Gate::new(super::gate::Curve::Tanh, (alpha + 0.1).into(), 2.0.into()).unwrap();
+        let steep = Gate::new(Curve::Tanh, (alpha + 0.1).into(), 2.0.into()).unwrap();
         let gates = [Gate::silu(), Gate::gelu(), Gate::gelu_tanh(), Gate::hard_swish(), steep];
         let clips = [Clip(0.0, 6.0), Clip(alpha - 1.0, 2.0), Clip(f64::NEG_INFINITY, alpha)];
         let others = [Relu, LeakyRelu(alpha), Elu(alpha), Sigmoid, Tanh];
@@ -217,18 +231,6 @@ mod tests {
                     prop_assert!(chord > -1e-9 || !function.never_falls(), "{function}");
                     prop_assert!(image.lo <= pair[0].1 && pair[0].1 <= image.hi, "{function}");
                 }
-            }
-        }
-
-        /// Series in wide arithmetic and `libm` are independent ways to the same value.
-        #[test]
-        fn wide_images_are_narrow_and_agree_with_libm(z in -30.0..30.0f64, alpha in 0.0..2.5f64) {
-            for function in Activation::examples(alpha) {
-                let third = Wide::exact(z) / 3.0;
-                let found = function.wide_image(third);
-                let rough = function.image(third.range());
-                prop_assert!(found.tail.hi - found.tail.lo < 1e-25, "{function} {found:?}");
-                prop_assert!(rough.lo - 1e-25 <= found.head && found.head <= rough.hi + 1e-25, "{function}");
             }
         }
     }

@@ -3,6 +3,7 @@
 //! Searches use these numbers to choose where to look. No claim rests on them.
 
 use super::Activation;
+use super::elementary::Rough;
 use super::graph::{Graph, Op};
 use super::linear::{By, Form, Linear, Patches};
 use crate::kernel::{Padded, Pick, Product, Scratch, vectorised};
@@ -10,10 +11,10 @@ use crate::kernel::{Padded, Pick, Product, Scratch, vectorised};
 /// Runs a model on single examples, reusing its buffers.
 pub struct Evaluator<'a> {
     graph: &'a Graph,
-    biases: Vec<Vec<f32>>,
     values: Vec<Vec<f32>>,
+    /// Empty until a gradient is asked for.
     gradients: Vec<Vec<f32>>,
-    /// Each node's values at the example that is being attacked.
+    /// A sample of each node's values at the example that is being attacked.
     anchor: Vec<Vec<f32>>,
     buffers: Buffers,
 }
@@ -26,17 +27,11 @@ struct Buffers {
 
 impl<'a> Evaluator<'a> {
     pub(crate) fn new(graph: &'a Graph) -> Self {
-        let zeros: Vec<_> = graph.nodes.iter().map(|node| vec![0.0; node.units]).collect();
-        let biases = graph.nodes.iter().map(|node| match &node.op {
-            Op::Affine(affine) => affine.bias.iter().map(|bias| bias.middle() as f32).collect(),
-            _ => Vec::new(),
-        });
         Self {
             graph,
-            biases: biases.collect(),
-            values: zeros.clone(),
-            gradients: zeros.clone(),
-            anchor: zeros,
+            values: graph.nodes.iter().map(|node| vec![0.0; node.units]).collect(),
+            gradients: vec![Vec::new(); graph.nodes.len()],
+            anchor: vec![Vec::new(); graph.nodes.len()],
             buffers: Buffers::default(),
         }
     }
@@ -66,19 +61,24 @@ impl<'a> Evaluator<'a> {
             match &node.op {
                 Op::Input => {}
                 Op::Affine(affine) => {
-                    out.copy_from_slice(&self.biases[id]);
+                    vectorised(
+                        #[inline(always)]
+                        || out.iter_mut().zip(&affine.bias).for_each(|(v, b)| *v = b.lo as f32),
+                    );
                     for (input, map) in &affine.terms {
                         self.buffers.apply(map, &earlier[*input], out);
                     }
                 }
                 Op::Activation(input, function) => {
                     let pairs = out.iter_mut().zip(&earlier[*input]);
-                    match function {
-                        Activation::Relu => {
-                            pairs.for_each(|(v, &z)| *v = if z < 0.0 { 0.0 } else { z })
-                        }
-                        _ => pairs.for_each(|(v, &z)| *v = function.value(z.into()) as f32),
-                    }
+                    each(
+                        *function,
+                        pairs,
+                        #[inline(always)]
+                        |function, (v, &z)| {
+                            *v = function.value_by::<Rough>(z.into()) as f32;
+                        },
+                    );
                 }
                 Op::Max(input, windows) => {
                     for (v, window) in out.iter_mut().zip(windows.iter()) {
@@ -92,13 +92,19 @@ impl<'a> Evaluator<'a> {
 
     /// Makes the last point evaluated the one from which blurring is measured.
     pub(crate) fn drop_anchor(&mut self) {
-        self.anchor.clone_from(&self.values);
+        for (anchor, values) in self.anchor.iter_mut().zip(&self.values) {
+            anchor.clear();
+            anchor.extend(sample(values));
+        }
     }
 
     /// The gradient with each ReLU's kink spread over `blur` times the distance that its layer
     /// has moved from the anchor. It sees units that are off but could be switched on.
     pub(crate) fn blurred_gradient(&mut self, weights: &[f32], blur: f32) -> &[f32] {
-        self.gradients.iter_mut().for_each(|gradient| gradient.fill(0.0));
+        for (gradient, values) in self.gradients.iter_mut().zip(&self.values) {
+            gradient.clear();
+            gradient.resize(values.len(), 0.0);
+        }
         self.gradients[self.graph.output()].copy_from_slice(weights);
         for (id, node) in self.graph.nodes.iter().enumerate().rev() {
             let (earlier, [own, ..]) = self.gradients.split_at_mut(id) else { unreachable!() };
@@ -113,8 +119,14 @@ impl<'a> Evaluator<'a> {
                     let z = &self.values[*input];
                     let units = earlier[*input].iter_mut().zip(own.iter().zip(z));
                     if *function != Activation::Relu {
-                        units
-                            .for_each(|(sum, (g, &z))| *sum += g * function.slope(z.into()) as f32);
+                        each(
+                            *function,
+                            units,
+                            #[inline(always)]
+                            |function, (sum, (g, &z))| {
+                                *sum += g * function.slope_by::<Rough>(z.into()) as f32;
+                            },
+                        );
                         continue;
                     }
                     let width = if blur > 0.0 {
@@ -152,11 +164,32 @@ fn largest(values: &[f32], window: &[u32]) -> usize {
     best.0 as usize
 }
 
-/// The mean of |a − b|, from a sample of the units.
-fn mean_distance(a: &[f32], b: &[f32]) -> f32 {
-    let gaps = a.iter().zip(b).step_by((a.len() / 256) | 1).map(|(a, b)| (a - b).abs());
-    let count = gaps.len() as f32;
-    gaps.sum::<f32>() / count
+/// Calls `visit` with the function and each unit, in a loop that vectorises.
+#[inline(always)]
+fn each<T>(function: Activation, units: impl Iterator<Item = T>, visit: impl Fn(Activation, T)) {
+    vectorised(
+        #[inline(always)]
+        || {
+            function.specialised(
+                #[inline(always)]
+                |function| {
+                    for unit in units {
+                        visit(function, unit);
+                    }
+                },
+            )
+        },
+    );
+}
+
+/// A few hundred of the values.
+fn sample(values: &[f32]) -> impl Iterator<Item = &f32> {
+    values.iter().step_by((values.len() / 256) | 1)
+}
+
+/// The mean of |value − anchor|, where the `anchor` is a sample.
+fn mean_distance(values: &[f32], anchor: &[f32]) -> f32 {
+    sample(values).zip(anchor).map(|(a, b)| (a - b).abs()).sum::<f32>() / anchor.len() as f32
 }
 
 #[inline(always)]
@@ -177,9 +210,8 @@ impl Buffers {
                 }
             }
             Form::Sparse(rows) => {
-                for (out, row) in out.iter_mut().zip(rows.iter()) {
-                    *out += row.iter().map(|&(i, w)| w as f32 * input[i as usize]).sum::<f32>();
-                }
+                let diagonals = map.diagonals(rows);
+                diagonals.add_to(&diagonals.single, input, 0..out.len(), out);
             }
         }
     }
@@ -196,11 +228,7 @@ impl Buffers {
                     }
                 }
             }
-            Form::Sparse(rows) => {
-                for (g, row) in gradient.iter().zip(rows.iter()) {
-                    row.iter().for_each(|&(i, w)| out[i as usize] += w as f32 * g);
-                }
-            }
+            Form::Sparse(rows) => map.diagonals(rows).add_transposed_to(gradient, out),
         }
     }
 

@@ -5,7 +5,8 @@
 use std::f64::consts::FRAC_2_SQRT_PI;
 use std::fmt;
 
-use super::Activation;
+use super::activation::sigmoid_slope;
+use super::elementary::{Elementary, Libm};
 use crate::rounding::{Interval, LIBM_ERROR, greatest, least};
 use crate::wide::Wide;
 
@@ -93,41 +94,40 @@ impl Gate {
     }
 
     #[inline(always)]
-    fn opening(&self, u: f64) -> f64 {
+    fn opening<E: Elementary>(&self, u: f64) -> f64 {
         match self.curve {
-            Curve::Tanh => 1.0 / (1.0 + libm::exp(-2.0 * u)),
-            Curve::Erf => 0.5 * libm::erfc(-u),
+            Curve::Tanh => 1.0 / (1.0 + E::exp(-2.0 * u)),
+            Curve::Erf => 0.5 * E::erfc(-u),
             Curve::Clamp => 0.5 + 0.5 * u.clamp(-1.0, 1.0),
         }
     }
 
-    pub(super) fn value(&self, z: f64) -> f64 {
-        z * self.opening(self.argument(z).0)
+    #[inline(always)]
+    pub(super) fn value<E: Elementary>(&self, z: f64) -> f64 {
+        z * self.opening::<E>(self.argument(z).0)
     }
 
     /// At a kink it is the slope on the convex side.
-    pub(super) fn slope(&self, z: f64) -> f64 {
+    #[inline(always)]
+    pub(super) fn slope<E: Elementary>(&self, z: f64) -> f64 {
         let (u, rate) = self.argument(z);
         let steepness = match self.curve {
-            Curve::Tanh => 2.0 * Activation::Sigmoid.slope(2.0 * u),
-            Curve::Erf => 0.5 * FRAC_2_SQRT_PI * libm::exp(-u * u),
+            Curve::Tanh => 2.0 * sigmoid_slope::<E>(2.0 * u),
+            Curve::Erf => 0.5 * FRAC_2_SQRT_PI * E::exp(-u * u),
             Curve::Clamp if z.abs() <= self.turn => 0.5,
             Curve::Clamp => 0.0,
         };
-        self.opening(u) + steepness * z * rate
+        self.opening::<E>(u) + steepness * z * rate
     }
 
-    pub(super) fn wide_value(&self, z: f64) -> Wide {
-        let u = (self.linear + self.cubic * z * z) * z;
-        let opening = match (self.curve, u.range()) {
-            (Curve::Tanh, _) => (u * 2.0).sigmoid(),
-            (Curve::Erf, _) => (u.erf() + 1.0) * 0.5,
-            (Curve::Clamp, range) if range.magnitude() <= 1.0 => (u + 1.0) * 0.5,
-            (Curve::Clamp, range) => {
-                (Wide::from(range.max((-1.0).into()).min(1.0.into())) + 1.0) * 0.5
-            }
-        };
-        opening * z
+    #[inline(always)]
+    pub(super) fn with(self, curve: Curve) -> Self {
+        Self { curve, ..self }
+    }
+
+    /// T, a and b.
+    pub(crate) fn formula(&self) -> (Curve, [Wide; 2]) {
+        (self.curve, [self.linear, self.cubic])
     }
 
     pub(super) fn turns(&self) -> [f64; 2] {
@@ -139,7 +139,7 @@ impl Gate {
         // A kink lies within a few ulps of its turn, on either side.
         let (lo, hi) = (z.lo - ERROR * z.lo.abs(), z.hi + ERROR * z.hi.abs());
         let inside = self.turns().into_iter().filter(|turn| lo < *turn && *turn < hi);
-        let slopes = [lo, hi].into_iter().chain(inside).map(|z| self.slope(z));
+        let slopes = [lo, hi].into_iter().chain(inside).map(|z| self.slope::<Libm>(z));
         slopes.fold(EMPTY, including) + Interval::new(-ERROR, ERROR)
     }
 
@@ -148,8 +148,8 @@ impl Gate {
     /// Between turns the function's slope is monotone. So the extremes of a piece are at its ends,
     /// and where the two slopes cross. A bisection corners that place, and a tangent bounds it.
     pub(crate) fn offsets(&self, z: Interval, slope: f64) -> Interval {
-        let gap = |z: f64| self.value(z) - slope * z;
-        let tilt = |z: f64| (z, self.slope(z) - slope);
+        let gap = |z: f64| self.value::<Libm>(z) - slope * z;
+        let tilt = |z: f64| (z, self.slope::<Libm>(z) - slope);
         let inside = self.turns().into_iter().filter(|turn| z.lo < *turn && *turn < z.hi);
         let (mut found, mut start) = (Interval::exact(gap(z.lo)), tilt(z.lo));
         for end in inside.chain([z.hi]).map(tilt) {

@@ -2,14 +2,19 @@
 
 use std::sync::Arc;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::Activation;
 use super::linear::{Linear, Lists};
+use super::rescaling::{Operation, Rescaling, factors, images};
 use crate::error::{Result, refuse};
 use crate::rounding::{HUGE, Interval};
-use crate::wide::Wide;
 
-/// The most units that a graph may have, over all its nodes.
+/// The most units in one layer.
 pub const MAX_UNITS: usize = 1 << 24;
+
+/// The most units in all the layers of a model. ResNet-50 has 27 million at 224×224.
+pub const MAX_TOTAL_UNITS: usize = 1 << 26;
 
 /// A node's place in [`Graph::nodes`].
 pub(crate) type NodeId = usize;
@@ -20,18 +25,9 @@ pub(crate) struct Affine {
     pub terms: Vec<(NodeId, Linear)>,
     /// Holds the real bias of each unit.
     pub bias: Vec<Interval>,
-    /// What the terms and the biases were computed from, if that rounded any of them.
-    pub unfolded: Option<Arc<Unfolded>>,
-}
-
-/// A factor, and a shift that is added after it.
-pub(crate) type Rescaling = (Wide, Wide);
-
-/// An affine node as a sum of maps with stored weights, of which each unit is then rescaled.
-#[derive(Debug)]
-pub(crate) struct Unfolded {
-    pub maps: Vec<Linear>,
-    pub rules: Vec<Rescaling>,
+    /// If folding rounded any of the terms or biases: an exact node, and the steps that make this
+    /// one of it.
+    unfolded: Option<(Arc<Affine>, Vec<Rescaling>)>,
 }
 
 impl Affine {
@@ -44,31 +40,30 @@ impl Affine {
         Self::new(vec![(input, map)], zeros)
     }
 
-    /// This node with each unit rescaled by its rule, where the weights allow it.
-    pub fn rescaled(&self, rules: &[Rescaling]) -> Option<Self> {
-        let terms = if rules.iter().all(|rule| rule.0 == Wide::ONE) {
+    /// This node followed by some steps, where the weights allow it.
+    pub fn rescaled(&self, steps: &[Rescaling]) -> Option<Self> {
+        let steps: Vec<_> = steps.iter().filter(|step| !step.changes_nothing()).cloned().collect();
+        let terms = if steps.iter().all(|step| step.operation == Operation::Add) {
             self.terms.clone()
         } else {
-            let factors: Vec<_> = rules.iter().map(|rule| rule.0.range()).collect();
+            let factors = factors(&steps, self.bias.len());
             let scaled =
                 self.terms.iter().map(|(input, map)| Some((*input, map.scaled(&factors)?)));
             scaled.collect::<Option<_>>()?
         };
-        let compose = |(unit, &(factor, shift)): (usize, &Rescaling)| match &self.unfolded {
-            Some(first) => (first.rules[unit].0 * factor, first.rules[unit].1 * factor + shift),
-            None => (factor, factor * self.bias[unit] + shift),
-        };
-        let rules: Vec<_> = rules.iter().enumerate().map(compose).collect();
-        let bias = rules.iter().map(|rule| rule.1.range()).collect();
-        let mut folded = Self { terms, bias, unfolded: None };
+        let mut folded = Self { terms, bias: images(&steps, self.bias.clone()), unfolded: None };
         if folded.weight_error() != 0.0 || folded.bias.iter().any(|bias| bias.lo != bias.hi) {
-            let maps = match &self.unfolded {
-                Some(first) => first.maps.clone(),
-                None => self.terms.iter().map(|term| term.1.clone()).collect(),
-            };
-            folded.unfolded = Some(Arc::new(Unfolded { maps, rules }));
+            let first = self.unfolded.clone();
+            let (exact, earlier) = first.unwrap_or_else(|| (Arc::new(self.clone()), Vec::new()));
+            folded.unfolded = Some((exact, [earlier, steps].concat()));
         }
         Some(folded)
+    }
+
+    /// A node with exact weights and biases, and the steps that make this one of it. Its terms are
+    /// in the same order, but may name other inputs.
+    pub fn as_stored(&self) -> (&Self, &[Rescaling]) {
+        self.unfolded.as_ref().map_or((self, &[]), |(exact, steps)| (exact, steps))
     }
 
     /// The largest number of terms in one unit, the bias included.
@@ -93,11 +88,11 @@ pub(crate) enum Op {
 }
 
 impl Op {
-    pub fn inputs(&self) -> Vec<NodeId> {
+    pub fn inputs(&self) -> SmallVec<[NodeId; 2]> {
         match self {
-            Self::Input => vec![],
+            Self::Input => smallvec![],
             Self::Affine(affine) => affine.terms.iter().map(|term| term.0).collect(),
-            Self::Activation(input, _) | Self::Max(input, _) => vec![*input],
+            Self::Activation(input, _) | Self::Max(input, _) => smallvec![*input],
         }
     }
 
@@ -154,6 +149,21 @@ impl Graph {
         self.nodes.iter().map(|node| node.units).sum()
     }
 
+    /// About the work of one pass forward and back.
+    pub fn pass_cost(&self) -> f64 {
+        let products = self.nodes.iter().map(|node| match &node.op {
+            Op::Affine(affine) => node.units * affine.fan_in(),
+            _ => 0,
+        });
+        0.05 * products.sum::<usize>() as f64 + 3.0 * self.units() as f64 + 500.0
+    }
+
+    /// Whether it has about ten million multiplications or more, so that steps which seldom
+    /// succeed cost too much to try.
+    pub fn is_large(&self) -> bool {
+        self.pass_cost() > 5e5
+    }
+
     pub fn is_linear(&self) -> bool {
         self.nodes.iter().all(|node| matches!(node.op, Op::Input | Op::Affine(_)))
     }
@@ -169,8 +179,8 @@ impl Graph {
             Op::Activation(input, _) => self.nodes[*input].units,
             Op::Max(_, windows) => windows.len(),
         };
-        if units == 0 {
-            refuse!("its result is empty");
+        if !(1..=MAX_UNITS).contains(&units) {
+            refuse!("its result has {units} units, and must have from 1 to {MAX_UNITS}");
         }
         self.nodes.push(Node { op, units, name: name.into(), shape: shape.into() });
         Ok(self.output())
@@ -191,8 +201,8 @@ impl Graph {
         for node in &mut self.nodes {
             node.op.renumber(|id| kept.partition_point(|&earlier| earlier < id));
         }
-        if self.units() > MAX_UNITS {
-            refuse!("the model has {} units, and the limit is {MAX_UNITS}", self.units());
+        if self.units() > MAX_TOTAL_UNITS {
+            refuse!("the model has {} units, and the limit is {MAX_TOTAL_UNITS}", self.units());
         }
         Ok(self)
     }

@@ -1,9 +1,12 @@
 //! Linear maps, in the two forms that every ONNX layer is lowered to.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use ndarray::{Array2, Axis};
 
+use super::diagonals::Diagonals;
+use super::slices::Slices;
 use crate::kernel::Padded;
 use crate::rounding::{Interval, greatest, up};
 use crate::threat::Norm;
@@ -20,13 +23,23 @@ impl<T> Lists<T> {
         self.ends.len() - 1
     }
 
+    /// The places of one list among the items.
+    #[inline(always)]
+    pub fn span(&self, list: usize) -> Range<usize> {
+        self.ends[list]..self.ends[list + 1]
+    }
+
+    pub fn spans(&self) -> impl Iterator<Item = Range<usize>> {
+        self.ends.windows(2).map(|ends| ends[0]..ends[1])
+    }
+
     #[inline(always)]
     pub fn get(&self, list: usize) -> &[T] {
-        &self.items[self.ends[list]..self.ends[list + 1]]
+        &self.items[self.span(list)]
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &[T]> {
-        self.ends.windows(2).map(|ends| &self.items[ends[0]..ends[1]])
+        self.spans().map(|span| &self.items[span])
     }
 
     pub fn longest(&self) -> usize {
@@ -129,11 +142,27 @@ pub(crate) struct Linear {
     /// Each real weight lies within this fraction of the stored one. It is zero unless weights
     /// were computed, as when a batch normalisation is folded into a convolution.
     pub error: f64,
+    fan_in: usize,
+    slices: OnceLock<Slices>,
+    diagonals: OnceLock<Diagonals>,
 }
 
 impl Linear {
     pub fn exact(form: Form) -> Self {
-        Self { form, error: 0.0 }
+        let fan_in = match &form {
+            Form::Patches(patches) => patches.places(),
+            Form::Sparse(rows) => rows.longest(),
+        };
+        Self { form, error: 0.0, fan_in, slices: OnceLock::new(), diagonals: OnceLock::new() }
+    }
+
+    /// Those of its own sparse `rows`.
+    pub fn diagonals(&self, rows: &Lists<(u32, f64)>) -> &Diagonals {
+        self.diagonals.get_or_init(|| Diagonals::of(rows))
+    }
+
+    pub fn slices(&self) -> &Slices {
+        self.slices.get_or_init(|| Slices::of(self))
     }
 
     /// `weights` applied to `count` patches, of which `source(patch, place)` fills each place.
@@ -178,10 +207,7 @@ impl Linear {
 
     /// The largest number of terms in one output.
     pub fn fan_in(&self) -> usize {
-        match &self.form {
-            Form::Patches(patches) => patches.places(),
-            Form::Sparse(rows) => rows.longest(),
-        }
+        self.fan_in
     }
 
     /// Calls `visit` with each input of `output` and its stored weight.
@@ -247,6 +273,7 @@ impl Linear {
                 Form::Sparse(scaled.collect())
             }
         };
-        Some(Self { form, error: up::add(up::add(error, self.error), up::mul(error, self.error)) })
+        let error = up::add(up::add(error, self.error), up::mul(error, self.error));
+        Some(Self { error, ..Self::exact(form) })
     }
 }

@@ -2,13 +2,17 @@
 
 mod activation;
 mod builder;
+pub(crate) mod diagonals;
+mod elementary;
 mod evaluate;
-mod gate;
+pub(crate) mod gate;
 pub(crate) mod graph;
 pub(crate) mod linear;
 pub(crate) mod network;
 pub(crate) mod norms;
 pub(crate) mod onnx;
+pub(crate) mod rescaling;
+pub(crate) mod slices;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -17,14 +21,14 @@ pub use activation::Activation;
 pub use builder::Sequential;
 pub use evaluate::Evaluator;
 pub use gate::Gate;
-pub use graph::MAX_UNITS;
+pub use graph::{MAX_TOTAL_UNITS, MAX_UNITS};
 pub use norms::{LayerNorms, Norms};
 
 use crate::error::{Place, Result, refuse};
 use crate::files::Source;
-use crate::wide::Wide;
 use graph::{Affine, Graph, NodeId, Op};
 use linear::Linear;
+use rescaling::{Operation, Rescaling};
 
 /// The most classes that a model may have.
 pub const MAX_CLASSES: usize = 1 << 16;
@@ -92,10 +96,10 @@ impl Model {
         }
         self.normalisation = Some([mean.into(), std.into()]);
         let (mean, std) = (self.per_feature(mean).at("mean")?, self.per_feature(std).at("std")?);
-        let rule = |(&mean, &std): (&f64, &f64)| (Wide::ONE / std, Wide::exact(-mean) / std);
-        let rules: Vec<_> = mean.iter().zip(&std).map(rule).collect();
+        let shifts = Rescaling::new(Operation::Add, mean.into_iter().map(|mean| -mean));
+        let steps = [shifts, Rescaling::new(Operation::Divide, std)];
         let identity = Linear::gather((0..self.features() as u32).map(Some));
-        let first = Affine::of(Graph::INPUT, identity).rescaled(&rules);
+        let first = Affine::of(Graph::INPUT, identity).rescaled(&steps);
         let first = first.expect("a sparse map takes any factors");
         self.graph = self.graph.after(first, "normalisation").at("normalisation")?;
         Ok(self)

@@ -18,6 +18,9 @@ use crate::threat::Norm;
 const UNROLLED_SIDE: usize = 1600;
 const UNROLLED_ENTRIES: usize = 1 << 25;
 
+/// The most multiplications for a convolution's matrices at all its frequencies.
+const FREQUENCY_WORK: f64 = 2e9;
+
 /// The widest layer whose ellipsoid keeps its shape.
 const SHAPED_WIDTH: usize = 1024;
 
@@ -167,11 +170,12 @@ impl LayerNorms {
             }
             Form::Sparse(_) if map.fan_in() <= 1 => simple,
             _ if small => spectral_norm(unrolled(map, inputs).view()),
-            Form::Patches(patches @ Patches { stencil: Some(stencil), .. }) => {
+            Form::Patches(patches @ Patches { stencil: Some(stencil), .. })
+                if is_worth_frequencies(patches, stencil) =>
+            {
                 circular_bound(patches, stencil)
             }
-            // One matrix on patches that do not overlap.
-            Form::Patches(patches) => spectral_norm(patches.weights.view()),
+            Form::Patches(patches) => overlapping_bound(patches, inputs),
             Form::Sparse(_) => simple,
         };
         // The real map differs from the stored one by at most `error` in each entry.
@@ -192,11 +196,34 @@ fn schur_bound(map: &Linear, inputs: usize) -> f64 {
     columns.into_iter().fold(0.0, f64::max).sqrt() * (1.0 + gamma(inputs + map.outputs())) + TINY
 }
 
+/// The matrix acts on each patch alone, and all the patches are no longer than the input times the
+/// root of how often they read one unit.
+fn overlapping_bound(patches: &Patches, inputs: usize) -> f64 {
+    let mut reads = vec![0u32; inputs];
+    for run in &patches.runs.items {
+        reads[run.input..][..run.len].iter_mut().for_each(|count| *count += 1);
+    }
+    let most = reads.into_iter().fold(0, u32::max);
+    up::mul(spectral_norm(patches.weights.view()), up::sqrt(most.into()))
+}
+
+/// The input channels of a convolution with stride 1.
+fn phases(stencil: &Stencil) -> usize {
+    stencil.places.iter().map(|place| place.0 + 1).max().unwrap_or(1)
+}
+
+/// A kernel of one pixel has the same matrix at every frequency.
+fn is_worth_frequencies(patches: &Patches, stencil: &Stencil) -> bool {
+    let (rows, columns) = (patches.channels() as f64, phases(stencil) as f64);
+    let frequencies = stencil.torus.iter().product::<usize>() as f64;
+    columns < patches.places() as f64
+        && 4.0 * frequencies * rows * columns * rows.min(columns) <= FREQUENCY_WORK
+}
+
 /// The convolution is some rows and columns of a circular one, whose singular values are those of
 /// one small complex matrix for each frequency.
 fn circular_bound(patches: &Patches, stencil: &Stencil) -> f64 {
-    let (rows, columns) =
-        (patches.channels(), stencil.places.iter().map(|place| place.0 + 1).max().unwrap_or(1));
+    let (rows, columns) = (patches.channels(), phases(stencil));
     let mut bound = 0.0;
     // Opposite frequencies give conjugate matrices.
     for frequency in

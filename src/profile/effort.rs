@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::attack::Plan;
+use crate::certify::ALLOWANCE;
 
 /// A fixed amount of work. The same effort and seed give the same result on any number of threads.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
@@ -34,6 +35,9 @@ pub enum Side {
 pub(super) const QUICK_ATTACK: Plan =
     Plan { rounds: &[(9, 1), (2, 3)], restarts: 0, blind_passes: 0 };
 
+/// In a large network, a few steps toward the nearest class come even before that.
+pub(super) const FIRST_SHOT: Plan = Plan { rounds: &[(1, 4)], restarts: 0, blind_passes: 0 };
+
 impl Effort {
     /// Picks this effort's entry.
     pub(super) fn pick<T: Copy>(self, fast_standard_thorough: [T; 3]) -> T {
@@ -58,6 +62,12 @@ impl Effort {
     /// The work of a search for a verdict, in a model where one pass takes `pass_cost`.
     pub(crate) fn work(self, pass_cost: f64) -> f64 {
         self.pick([0.0, 2500.0, 75_000.0]) * pass_cost.max(1e4)
+    }
+
+    /// The multiplications for the ranges at one of the many radii that a Wasserstein risk or λ⁺
+    /// tries.
+    pub(super) fn allowance(self) -> f64 {
+        self.pick([2e9, 6e9, ALLOWANCE])
     }
 
     /// The rounds in which a network's Wasserstein risk is narrowed.

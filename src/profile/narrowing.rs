@@ -178,7 +178,10 @@ impl Probe<'_, '_> {
         let radius = beyond.or((profile.verdict(radius) == Verdict::Undecided).then_some(radius));
         if let Some(radius) = radius.filter(|_| self.attacks()) {
             let share = if self.certifies() { ATTACK_SHARE } else { 1.0 };
-            self.attack(radius, Plan::for_passes(share * work / self.terms.pass_cost()));
+            self.attack(
+                radius,
+                Plan::for_passes(share * work / self.terms.model.graph.pass_cost()),
+            );
         }
         if locates && self.attacks() {
             self.approach(4);

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::effort::QUICK_ATTACK;
+use super::effort::{FIRST_SHOT, QUICK_ATTACK};
 use super::probe::Probe;
 use super::{Side, Survey, Verdict};
 use crate::attack::{Candidates, Plan};
@@ -60,6 +60,9 @@ impl Probe<'_, '_> {
         } else {
             self.certify_open(radii, Depth::Intervals);
         }
+        if self.terms.model.graph.is_large() {
+            self.attack_open(radii, FIRST_SHOT);
+        }
         self.attack_open(radii, QUICK_ATTACK);
     }
 
@@ -67,12 +70,20 @@ impl Probe<'_, '_> {
         if self.is_linear() {
             return;
         }
-        self.certify_open(radii, Depth::Backward);
-        self.attack_open(radii, self.terms.effort.attack());
-        let work = self.terms.effort.work(self.terms.pass_cost());
+        // In a large network the attack is the cheaper of the two.
+        let attack_first = self.terms.model.graph.is_large();
+        for attacks in [attack_first, !attack_first] {
+            match attacks {
+                true => self.attack_open(radii, self.terms.effort.attack()),
+                false => self.certify_open(radii, Depth::Backward),
+            }
+        }
+        let work = self.terms.effort.work(self.terms.model.graph.pass_cost());
         if work > 0.0 {
             self.bisect_open(radii, false, |probe, radius| {
-                probe.branch(Mission { radius, enough: 0.0, work })
+                if !probe.is_hopeless(radius) {
+                    probe.branch(Mission { radius, enough: 0.0, work });
+                }
             });
         }
     }

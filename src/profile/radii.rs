@@ -125,7 +125,11 @@ impl Probe<'_, '_> {
         let mut radius = if first > safe(self) { first } else { 0.5 * (safe(self) + failing) };
         let mut last: Option<(f64, f64)> = None;
         for _ in 0..self.terms.effort.pick([4, 7, 12]) {
-            let excess = self.certify(radius, Depth::Backward) - radius;
+            let excess = self.certify_thriftily(radius) - radius;
+            if self.is_hopeless(radius) && radius > 4.0 * safe(self) {
+                (failing, radius) = (radius, 0.25 * radius);
+                continue;
+            }
             if safe(self) < radius {
                 failing = radius;
             }

@@ -187,9 +187,10 @@ impl Probe<'_, '_> {
             self.descend(radius, loss.saturates(), self.terms.effort.descent(loss.saturates()));
         }
         if self.certifies() && !self.is_linear() && open(self) {
-            self.certify(radius, Depth::Backward);
+            self.certify_thriftily(radius);
         }
-        if self.certifies() && !self.is_linear() && open(self) && self.terms.work > 0.0 {
+        let hopeful = self.terms.work > 0.0 && !self.is_hopeless(radius);
+        if self.certifies() && !self.is_linear() && open(self) && hopeful {
             // The margin is at most the witness's, and a flat stretch of the loss needs no proof.
             let witnessed = self.profile().margin(radius).hi;
             let bends = loss.bends().unwrap_or_default().into_iter();

@@ -171,6 +171,9 @@ impl Probe<'_, '_> {
             let radius = radius.max(1e-4 / allowed).min(last);
             self.flatten_network(rise, radius * 1.001, allowed, goal.steepest);
             last = radius;
+            if self.is_hopeless(radius * 1.001) {
+                allowed *= 10.0;
+            }
         }
     }
 
@@ -187,10 +190,13 @@ impl Probe<'_, '_> {
     fn flatten_network(&mut self, rise: Rise, radius: f64, allowed: f64, known: f64) {
         let steeper = |probe: &Self| steepest_possible(&rise.curve(probe.profile())).0 > allowed;
         self.mark(radius);
-        for depth in [Depth::Intervals, Depth::Backward] {
-            if self.certifies() && steeper(self) {
-                self.certify(radius, depth);
-            }
+        // After a hopeless radius the next ones are chosen for a certificate, not for a witness.
+        let only_certify = self.is_hopeless(f64::MAX);
+        if self.certifies() && steeper(self) {
+            self.certify(radius, Depth::Intervals);
+        }
+        if self.certifies() && steeper(self) {
+            self.certify_thriftily(radius);
         }
         // A Lipschitz bound is no better than the planes at the edge of its ball.
         let edge = rise.curve(self.profile());
@@ -202,7 +208,7 @@ impl Probe<'_, '_> {
             self.bound_slope(radius);
         }
         // The steepest rise may be over a shorter step, so a promising example gets those too.
-        for shrink in [1.0, 0.4, 0.15, 0.05] {
+        for shrink in [1.0, 0.4, 0.15, 0.05].into_iter().filter(|_| !only_certify) {
             let curve = rise.curve(self.profile());
             let promising = shrink == 1.0 || steepest_witness(&curve).0.0 > 0.7 * known;
             if self.attacks() && promising && steepest_possible(&curve).0 > known {

@@ -13,7 +13,6 @@ use crate::clock::Clock;
 use crate::data::Sample;
 use crate::error::{Error, Result, refuse};
 use crate::margin::{Score, nearest_rival};
-use crate::model::graph::Op;
 use crate::model::{Model, Norms};
 use crate::numerics::loss::MarginLoss;
 use crate::rounding::{down, least};
@@ -51,18 +50,6 @@ pub(crate) struct Terms<'a> {
     pub clock: Clock<'a>,
 }
 
-impl Terms<'_> {
-    /// About the work of one pass forward and back through the model.
-    pub fn pass_cost(&self) -> f64 {
-        let graph = &self.model.graph;
-        let products = graph.nodes.iter().map(|node| match &node.op {
-            Op::Affine(affine) => node.units * affine.fan_in(),
-            _ => 0,
-        });
-        0.05 * products.sum::<usize>() as f64 + 3.0 * graph.units() as f64 + 500.0
-    }
-}
-
 /// One example under one label.
 pub(crate) struct Case {
     /// Its place in the sample.
@@ -75,6 +62,10 @@ pub(crate) struct Case {
     pub probed: Vec<f64>,
     /// The distance up to which its nearest error has been looked for.
     pub located: f64,
+    /// The smallest radius at which its ranges were hopeless, even after backward passes.
+    pub hopeless: f64,
+    /// Whether its backward passes take too long for a scheduler that tries many radii.
+    pub costly: bool,
     /// The model's output at the example, where it is small enough to keep.
     pub standing: Option<Standing>,
 }
@@ -90,6 +81,8 @@ impl Case {
             witnesses: Vec::new(),
             probed: Vec::new(),
             located: 0.0,
+            costly: false,
+            hopeless: f64::INFINITY,
             standing: None,
         }
     }

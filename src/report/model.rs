@@ -49,7 +49,7 @@ impl ModelSummary {
     pub(crate) fn of(model: &Model, norms: Option<&Norms>) -> Self {
         let layers = model.graph.nodes.iter().enumerate().map(|(id, node)| LayerSummary {
             name: node.name.clone(),
-            inputs: node.op.inputs(),
+            inputs: node.op.inputs().into_vec(),
             shape: node.shape.clone(),
             norms: norms.map_or(Vec::new(), |norms| norms.layers[id].clone()),
         });

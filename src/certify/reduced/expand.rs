@@ -9,7 +9,6 @@ use super::lanes::{LANES, Lanes};
 use super::problem::{Form, Problem};
 use crate::certify::backward::{Backward, through_linear};
 use crate::certify::ranges::Ranges;
-use crate::kernel::vectorised;
 use crate::model::graph::{Graph, NodeId, Op};
 use crate::rounding::{Interval, TINY};
 
@@ -87,6 +86,7 @@ impl Expander<'_> {
     /// The forms of at most [`LANES`] padded mixes of the units of `start`.
     pub fn forms(&self, backward: &mut Backward, start: NodeId, mixes: &[Mix]) -> Vec<Form> {
         let (mut constants, mut terms) = (Constants::default(), Vec::new());
+        backward.prepare(start);
         let mut rows = backward.blocks[start].open::<LANES>(self.ranges.graph.nodes[start].units);
         for (lane, mix) in mixes.iter().enumerate() {
             let mut only = Lanes::all(0.0);
@@ -97,10 +97,11 @@ impl Expander<'_> {
         }
         for id in (Graph::INPUT..=start).rev() {
             if backward.blocks[id].pending {
-                backward.blocks[id].drain(&mut backward.units);
-                vectorised(
+                backward.leave(
+                    self.ranges.graph,
+                    id,
                     #[inline(always)]
-                    || self.step(backward, id, &mut constants, &mut terms),
+                    |pass| self.step(pass, id, &mut constants, &mut terms),
                 );
             }
         }

@@ -114,7 +114,7 @@ impl Certifier<'_> {
         let mut builder = Builder::new(self, near, radius, work.max(0.0));
         self.kept_radius = None;
         let add_node = |certifier: &mut Self, id| builder.add_node(certifier, id);
-        if self.find_ranges_with(near, radius, Depth::Backward, add_node).is_none() {
+        if self.find_ranges(near, radius, Depth::Backward, add_node).is_none() {
             return Outcome { planes: None, outlook: builder.needed };
         }
         let mut planes = self.output_planes(near, label, radius);

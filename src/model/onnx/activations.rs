@@ -5,6 +5,8 @@ use super::call::Call;
 use super::value::Value;
 use crate::error::{Result, refuse};
 use crate::model::gate::Curve;
+use crate::model::rescaling::Operation::{Add, Multiply};
+use crate::model::rescaling::Rescaling;
 use crate::model::{Activation, Gate};
 use crate::wide::Wide;
 
@@ -58,7 +60,7 @@ pub fn hard_sigmoid_line(call: &Call) -> [f64; 2] {
 
 pub fn hard_sigmoid(importer: &mut Importer, call: &Call) -> Result<Value> {
     let [alpha, beta] = hard_sigmoid_line(call);
-    let line =
-        importer.rescale(call.input(0)?, Some(call.op()), |_| (alpha.into(), beta.into()))?;
+    let steps = [Rescaling::new(Multiply, [alpha]), Rescaling::new(Add, [beta])];
+    let line = importer.rescale(call.input(0)?, Some(call.op()), &steps, 1)?;
     importer.activate(&line, Activation::Clip(0.0, 1.0))
 }

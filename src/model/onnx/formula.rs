@@ -12,6 +12,7 @@ use super::value::{Kind, Value};
 use super::{Importer, Rule, activations};
 use crate::error::{Result, refuse};
 use crate::model::gate::Curve;
+use crate::model::rescaling::{Operation, Rescaling};
 use crate::model::{Activation, Gate};
 use crate::wide::Wide;
 
@@ -139,7 +140,7 @@ impl Formula {
     }
 
     /// The gate that this is a multiple of, and that multiple.
-    fn gate(self) -> Option<(Gate, Wide)> {
+    fn gate(self) -> Option<(Gate, f64)> {
         let Curved { factor, curve, argument: Cubic([shift, linear, square, cubic]) } =
             self.curved?;
         // Two enclosures are the same number only if they are exact.
@@ -147,7 +148,7 @@ impl Formula {
         let exact = Cubic::Z.scaled(half);
         (factor == exact && self.free == exact && [shift, square] == [Wide::ZERO; 2])
             .then_some(())?;
-        Some((Gate::new(curve, linear, cubic)?, Wide::exact(half) * 2.0))
+        Some((Gate::new(curve, linear, cubic)?, 2.0 * half))
     }
 }
 
@@ -189,9 +190,9 @@ impl<'a> Formulas<'a> {
                 if matches!(call.op(), "Mul" | "Div" | "Add") =>
             {
                 let gated = importer.activate(variable, Activation::Gated(gate))?;
-                match multiple == Wide::ONE {
-                    true => gated,
-                    false => importer.rescale(&gated, None, |_| (multiple, Wide::ZERO))?,
+                match Rescaling::new(Operation::Multiply, [multiple]) {
+                    step if step.changes_nothing() => gated,
+                    step => importer.rescale(&gated, None, &[step], 1)?,
                 }
             }
             (_, Some((variable, _))) if unfinished => {

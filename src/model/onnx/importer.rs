@@ -5,8 +5,9 @@ use ndarray::{Array2, Axis, concatenate};
 use super::value::{Kind, Store, Value, size_within_limit};
 use crate::error::{Place, Result, refuse};
 use crate::model::Activation;
-use crate::model::graph::{Affine, Graph, NodeId, Op, Rescaling};
+use crate::model::graph::{Affine, Graph, NodeId, Op};
 use crate::model::linear::{Form, Linear};
+use crate::model::rescaling::Rescaling;
 
 pub struct Importer<'a> {
     pub store: Store<'a>,
@@ -146,18 +147,23 @@ impl<'a> Importer<'a> {
         self.push(Op::Affine(Affine::of(value.node()?, map)), "dense", &shape)
     }
 
-    /// Multiplies and shifts each entry by `rule(its row-major position)`. Where the value comes
-    /// straight from an affine node, a changed copy of that node takes its place.
+    /// Applies some steps, in which each constant serves `run` entries in row-major order. Where
+    /// the value comes straight from an affine node, a changed copy of that node takes its place.
     pub fn rescale(
         &mut self,
         value: &Value,
         name: Option<&str>,
-        rule: impl Fn(usize) -> Rescaling,
+        steps: &[Rescaling],
+        run: usize,
     ) -> Result<Value> {
         let by_unit = |layout: &Value| {
-            let mut rules = vec![Default::default(); layout.array.len()];
-            layout.units().enumerate().for_each(|(i, unit)| rules[unit] = rule(i));
-            rules
+            let mut places = vec![0; layout.array.len()];
+            layout.units().enumerate().for_each(|(i, unit)| places[unit] = i / run);
+            let rearranged = |step: &Rescaling| match step.constants.len() {
+                1 => step.clone(),
+                _ => Rescaling::new(step.operation, places.iter().map(|&i| step.constant(i))),
+            };
+            steps.iter().map(rearranged).collect::<Vec<_>>()
         };
         let node = &self.graph.nodes[value.node()?];
         if let Op::Affine(affine) = &node.op
@@ -170,8 +176,8 @@ impl<'a> Importer<'a> {
             let kind = Kind::Units(self.graph.push(Op::Affine(folded), name, &shape)?);
             return Ok(Value { array: value.array.clone(), kind });
         }
-        let rules = by_unit(&Value::of_channels_last(0, value.shape())?);
-        let affine = Self::sum_of(&[(value, 1.0)])?.rescaled(&rules);
+        let steps = by_unit(&Value::of_channels_last(0, value.shape())?);
+        let affine = Self::sum_of(&[(value, 1.0)])?.rescaled(&steps);
         let op = Op::Affine(affine.expect("a sparse map takes any factors"));
         self.push_image(op, name.unwrap_or("scale"), value.shape())
     }

@@ -8,11 +8,9 @@ use super::shapes::fold;
 use super::value::{Kind, Value, joint_shape};
 use crate::error::{Place, Result, refuse};
 use crate::model::Activation;
-use crate::model::graph::{Op, Rescaling};
-use crate::wide::Wide;
-
-const ONE: Wide = Wide::ONE;
-const ZERO: Wide = Wide::ZERO;
+use crate::model::graph::Op;
+use crate::model::rescaling::Operation::{Add, Divide, DivideByRoot, Multiply};
+use crate::model::rescaling::{Rescaling, factors, images};
 
 fn matrix(value: &Value) -> Result<Array2<f64>> {
     let matrix = value.array.to_owned().into_dimensionality::<Ix2>();
@@ -52,13 +50,16 @@ pub fn gemm(importer: &mut Importer, call: &Call) -> Result<Value> {
     };
     let result = product(importer, &factor(0, "transA")?, &factor(1, "transB")?)?;
     let (alpha, beta) = (call.float("alpha", 1.0), call.float("beta", 1.0));
-    let shifts = match call.optional_constant(2)? {
-        Some(bias) => {
-            bias.broadcast(result.shape())?.array.iter().map(|&b| ONE * b * beta).collect()
-        }
-        None => vec![ZERO; result.array.len()],
-    };
-    importer.rescale(&result, None, |i| (alpha.into(), shifts[i]))
+    let mut steps = vec![Rescaling::new(Multiply, [alpha])];
+    if let Some(bias) = call.optional_constant(2)?.filter(|_| beta != 0.0) {
+        // β times a bias in float64 need not be a float.
+        steps.extend([
+            Rescaling::new(Divide, [beta]),
+            Rescaling::new(Add, bias.broadcast(result.shape())?.array),
+            Rescaling::new(Multiply, [beta]),
+        ]);
+    }
+    importer.rescale(&result, None, &steps, 1)
 }
 
 /// Add, Sub, Mul and Div.
@@ -79,22 +80,24 @@ pub fn arithmetic(importer: &mut Importer, call: &Call) -> Result<Value> {
     let (a, b) = (a.broadcast(&shape)?, b.broadcast(&shape)?);
     let constant_first = a.is_constant();
     let (value, other) = if constant_first { (b, a) } else { (a, b) };
-    let rule: fn(f64) -> Rescaling = match (op, other.is_constant(), constant_first) {
+    let constants = || other.array.iter().copied();
+    let steps = match (op, other.is_constant(), constant_first) {
         ("Add", false, _) => return importer.sum(&[(&value, 1.0), (&other, 1.0)], op),
         ("Sub", false, _) => return importer.sum(&[(&value, 1.0), (&other, -1.0)], op),
-        ("Add", true, _) => |c| (ONE, c.into()),
-        ("Sub", true, false) => |c| (ONE, (-c).into()),
-        ("Sub", true, true) => |c| (-ONE, c.into()),
-        ("Mul", true, _) => |c| (c.into(), ZERO),
-        ("Div", true, false) => |c| (ONE / c, ZERO),
+        ("Add", true, _) => vec![Rescaling::new(Add, constants())],
+        ("Sub", true, false) => vec![Rescaling::new(Add, constants().map(|c| -c))],
+        ("Sub", true, true) => {
+            vec![Rescaling::new(Multiply, [-1.0]), Rescaling::new(Add, constants())]
+        }
+        ("Mul", true, _) => vec![Rescaling::new(Multiply, constants())],
+        ("Div", true, false) => vec![Rescaling::new(Divide, constants())],
         _ => refuse!("only division by a constant is supported"),
     };
-    let constants: Vec<f64> = other.array.iter().copied().collect();
-    let result = importer.rescale(&value, Some(op), |i| rule(constants[i]))?;
+    let result = importer.rescale(&value, Some(op), &steps, 1)?;
     let source = &importer.graph.nodes[value.node()?];
-    let total =
-        if matches!(source.op, Op::Activation(_, Activation::Sigmoid)) { ONE } else { ZERO };
-    if source.units == 1 && constants.len() == 1 && rule(constants[0]) == (-ONE, total) {
+    let total = f64::from(matches!(source.op, Op::Activation(_, Activation::Sigmoid)));
+    let line = (factors(&steps, 1)[0], images(&steps, vec![0.0.into()])[0]);
+    if source.units == 1 && other.array.len() == 1 && line == ((-1.0).into(), total.into()) {
         importer.complements.push((result.node()?, value.node()?));
     }
     Ok(result)
@@ -103,12 +106,12 @@ pub fn arithmetic(importer: &mut Importer, call: &Call) -> Result<Value> {
 pub fn negate(importer: &mut Importer, call: &Call) -> Result<Value> {
     match call.input(0)? {
         value if value.is_constant() => Ok(Value::new(value.array.mapv(|c| -c), value.kind)),
-        value => importer.rescale(value, Some(call.op()), |_| (-ONE, ZERO)),
+        value => importer.rescale(value, Some(call.op()), &[Rescaling::new(Multiply, [-1.0])], 1),
     }
 }
 
-/// The factor and the shift that a batch normalisation applies to each channel.
-pub fn channel_rules(call: &Call) -> Result<Vec<Rescaling>> {
+/// The steps of a batch normalisation, with a constant for each channel, and the number of those.
+pub fn channel_steps(call: &Call) -> Result<([Rescaling; 4], usize)> {
     if call.int("training_mode", 0) != 0 || call.node.outputs.len() > 1 {
         refuse!("it is in training mode; export the model in inference mode (`model.eval()`)");
     }
@@ -116,21 +119,19 @@ pub fn channel_rules(call: &Call) -> Result<Vec<Rescaling>> {
     let [1, channels, ..] = *value.shape() else {
         refuse!("its input of shape {:?} has no channel axis", value.shape())
     };
-    let statistic =
-        |index| Ok(call.constant(index)?.reshaped(&[channels])?.array.flatten().to_vec());
-    let [scale, bias, mean, variance]: [Result<Vec<f64>>; 4] = [1, 2, 3, 4].map(statistic);
-    let (scale, bias, mean, variance) = (scale?, bias?, mean?, variance?);
-    let rules = (0..channels).map(|c| {
-        let factor = ONE * scale[c] / (ONE * variance[c] + call.float("epsilon", 1e-5)).sqrt();
-        (factor, factor * -mean[c] + bias[c])
-    });
-    Ok(rules.collect())
+    let statistic = |index| call.constant(index)?.reshaped(&[channels]).map(|value| value.array);
+    let steps = [
+        Rescaling::new(Add, statistic(3)?.into_iter().map(|mean| -mean)),
+        Rescaling::new(Multiply, statistic(1)?),
+        Rescaling::new(DivideByRoot(call.float("epsilon", 1e-5)), statistic(4)?),
+        Rescaling::new(Add, statistic(2)?),
+    ];
+    Ok((steps, channels))
 }
 
 pub fn batch_normalization(importer: &mut Importer, call: &Call) -> Result<Value> {
-    let (rules, value) = (channel_rules(call)?, call.input(0)?);
-    let per_channel = value.array.len() / rules.len().max(1);
-    importer.rescale(value, Some(call.op()), |i| rules[i / per_channel])
+    let ((steps, channels), value) = (channel_steps(call)?, call.input(0)?);
+    importer.rescale(value, Some(call.op()), &steps, (value.array.len() / channels.max(1)).max(1))
 }
 
 pub fn dropout(_: &mut Importer, call: &Call) -> Result<Value> {

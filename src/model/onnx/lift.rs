@@ -13,6 +13,7 @@ use super::windows::slides;
 use super::{activations, input_of, layers, parse, proto, spatial, trace};
 use crate::error::{Place, Result, refuse};
 use crate::model::network::{Network, Slide, Step, Weights};
+use crate::model::rescaling::{factors, images};
 use crate::model::{Activation, Model};
 
 /// The layers of an ONNX file up to its logits, and the model as the analysis reads it.
@@ -188,13 +189,12 @@ impl Lifter {
     }
 
     fn batch_normalization(&mut self, call: &Call, input: usize) -> Result<usize> {
-        let rules = layers::channel_rules(call)?;
+        let (steps, channels) = layers::channel_steps(call)?;
         let mut shape = vec![1; self.network.shape(input).len()];
-        shape[0] = rules.len();
-        let [factors, shifts] = [0, 1].map(|part| {
-            let entry = |channel: usize| [rules[channel].0, rules[channel].1][part].head as f32;
-            ArrayD::from_shape_fn(&shape[..], |at| entry(at[0]))
-        });
+        shape[0] = channels;
+        let line = [factors(&steps, channels), images(&steps, vec![0.0.into(); channels])];
+        let [factors, shifts] =
+            line.map(|part| ArrayD::from_shape_fn(&shape[..], |at| part[at[0]].middle() as f32));
         let scaled = self.scale(input, factors);
         Ok(self.shift(scaled, shifts))
     }

@@ -7,7 +7,8 @@ use super::proto::Node;
 use super::value::{Kind, Value};
 use super::{Importer, Rule, layers, shapes};
 use crate::error::{Place, Result, refuse};
-use crate::wide::Wide;
+use crate::model::rescaling::Operation::{Add, Multiply};
+use crate::model::rescaling::Rescaling;
 
 pub fn rule(op: &str) -> Option<Rule> {
     Some(match op {
@@ -45,10 +46,8 @@ fn scaler(importer: &mut Importer, call: &Call) -> Result<Value> {
     if [offset.len(), scale.len()].iter().any(|&len| len != 1 && len != value.array.len()) {
         refuse!("its offsets and scales do not fit the shape {:?}", value.shape());
     }
-    importer.rescale(value, Some("Scaler"), |i| {
-        let factor = Wide::exact(scale[i % scale.len()]);
-        (factor, factor * -offset[i % offset.len()])
-    })
+    let steps = [Rescaling::new(Add, offset.iter().map(|c| -c)), Rescaling::new(Multiply, scale)];
+    importer.rescale(value, Some("Scaler"), &steps, 1)
 }
 
 /// Ends a classifier. Its label is the class with the highest score, whatever `post_transform` is.
@@ -74,8 +73,7 @@ fn linear_classifier(importer: &mut Importer, call: &Call) -> Result<Value> {
         intercepts.remove(0);
     }
     let products = importer.dense(value, weights)?;
-    let scores = importer
-        .rescale(&products, None, |i| (1.0.into(), intercepts[i % intercepts.len()].into()))?;
+    let scores = importer.rescale(&products, None, &[Rescaling::new(Add, intercepts)], 1)?;
     decide(importer, call, &scores)
 }
 
@@ -107,7 +105,8 @@ fn svm_classifier(importer: &mut Importer, call: &Call) -> Result<Value> {
     }
     let sum = importer.dense(&kernels, coefficients)?;
     // A positive sum votes for the first class.
-    let score = importer.rescale(&sum, None, |_| ((-1.0).into(), (-rho).into()))?;
+    let steps = [Rescaling::new(Add, [rho]), Rescaling::new(Multiply, [-1.0])];
+    let score = importer.rescale(&sum, None, &steps, 1)?;
     decide(importer, call, &score)
 }
 

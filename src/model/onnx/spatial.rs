@@ -10,7 +10,7 @@ use super::windows::{Tap, Windows};
 use crate::error::{Result, refuse};
 use crate::model::graph::{Affine, Op};
 use crate::model::linear::{Form, Linear, Lists};
-use crate::wide::Wide;
+use crate::model::rescaling::{Operation, Rescaling};
 
 pub fn conv(importer: &mut Importer, call: &Call) -> Result<Value> {
     let (value, kernel) = (importer.without_repeats(call.input(0)?)?, call.constant(1)?);
@@ -100,9 +100,8 @@ pub fn pool(importer: &mut Importer, call: &Call) -> Result<Value> {
 /// The sum of each list of units, divided by its count.
 fn average(value: &Value, members: &Lists<u32>, count: impl Fn(usize) -> usize) -> Result<Op> {
     let sums = members.iter().map(|units| units.iter().map(|&unit| (unit, 1.0))).collect();
-    let rules: Vec<_> =
-        (0..members.len()).map(|i| (Wide::ONE / count(i) as f64, Wide::ZERO)).collect();
-    let means = Affine::of(value.node()?, Linear::exact(Form::Sparse(sums))).rescaled(&rules);
+    let steps = [Rescaling::new(Operation::Divide, (0..members.len()).map(|i| count(i) as f64))];
+    let means = Affine::of(value.node()?, Linear::exact(Form::Sparse(sums))).rescaled(&steps);
     Ok(Op::Affine(means.expect("a sparse map takes any factors")))
 }
 

@@ -2,6 +2,8 @@
 
 mod branching;
 
+use std::mem::replace;
+
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
@@ -24,10 +26,12 @@ pub(super) struct Tools<'a> {
 }
 
 impl<'a> Tools<'a> {
-    pub fn new(&Terms { model, norm, clock, .. }: &Terms<'a>) -> Self {
+    pub fn new(&Terms { model, norm, effort, clock, .. }: &Terms<'a>) -> Self {
         let certifier = || Certifier::new(&model.graph, norm).with_clock(clock);
+        let mut quotients = certifier();
+        quotients.allowance = effort.allowance();
         Self {
-            quotients: certifier(),
+            quotients,
             certifier: certifier(),
             attacker: Attacker::new(model),
             referee: Referee::new(model),
@@ -107,16 +111,37 @@ impl<'p, 'a> Probe<'p, 'a> {
         self.terms.side != Side::Upper
     }
 
+    /// Whether a relaxation has already given up within `radius`.
+    pub fn is_hopeless(&self, radius: f64) -> bool {
+        radius >= self.case.hopeless
+    }
+
     /// Bounds the profile from below within `radius`. Returns how far the relaxation would
     /// certify if it held at every radius, which tells a scheduler where to try next.
     pub fn certify(&mut self, radius: f64, depth: Depth) -> f64 {
         let Target { near, label, .. } = &self.target;
-        let fresh = if self.linear {
+        let fresh = if self.linear || self.is_hopeless(radius) {
             None
         } else {
             self.tools.certifier.planes(near, *label, radius, depth)
         };
+        let best_try = depth == Depth::Backward || self.case.costly;
+        if fresh.is_none() && best_try && !self.linear && !self.terms.clock.expired() {
+            self.case.hopeless = self.case.hopeless.min(radius);
+        }
         self.adopt(fresh, radius, depth == Depth::Backward)
+    }
+
+    /// The same with backward passes, for one of many radii. If they take more than the effort
+    /// allows, this example has only intervals from then on.
+    pub fn certify_thriftily(&mut self, radius: f64) -> f64 {
+        let usual = replace(&mut self.tools.certifier.allowance, self.terms.effort.allowance());
+        self.tools.certifier.fell_short = false;
+        let root =
+            self.certify(radius, if self.case.costly { Depth::Intervals } else { Depth::Backward });
+        self.case.costly |= self.tools.certifier.fell_short && !self.terms.clock.expired();
+        self.tools.certifier.allowance = usual;
+        root
     }
 
     /// Adds to the profile what `fresh` planes show, or a linear model's own.
