@@ -52,7 +52,9 @@ impl Bracket {
 /// within a rounding error of four digits, such as 192/10000, prints as those digits.
 fn digits(f: &mut fmt::Formatter, value: f64, direction: fn(f64) -> f64) -> fmt::Result {
     if value == 0.0 || !value.is_finite() {
-        return f.pad(if value == 0.0 { "0" } else { "∞" });
+        // An end that is not a number says nothing.
+        let negative = if value.is_nan() { direction(0.5) == 0.0 } else { value < 0.0 };
+        return f.pad(if value == 0.0 { "0" } else { ["∞", "−∞"][usize::from(negative)] });
     }
     let exponent = value.abs().log10().floor() as i32;
     let scaled = value / 10f64.powi(exponent - 3);
@@ -94,5 +96,9 @@ mod tests {
         assert_eq!(Bracket::of_counts(192, 10_000, 10_000).to_string(), "0.01920 to 1.000");
         assert_eq!(Upper(2.60001e8).to_string(), "2.601e8");
         assert_eq!(Upper(f64::INFINITY).to_string(), "∞");
+        assert_eq!(
+            Bracket { lower: Lower(f64::NAN), upper: Upper(f64::NAN) }.to_string(),
+            "−∞ to ∞"
+        );
     }
 }

@@ -37,10 +37,11 @@ macro_rules! refuse {
 pub(crate) use refuse;
 
 /// Says where a failure to read some input happened.
-pub(crate) trait Place<T>: Sized {
+pub trait Place<T>: Sized {
     /// Turns the failure into an [`Error::Input`] that starts with `place`.
     fn at(self, place: impl Display) -> Result<T>;
 
+    /// The same for a file.
     fn in_file(self, path: &Path) -> Result<T> {
         self.at(path.display())
     }
@@ -48,6 +49,6 @@ pub(crate) trait Place<T>: Sized {
 
 impl<T, E: Display> Place<T> for Result<T, E> {
     fn at(self, place: impl Display) -> Result<T> {
-        self.map_err(|cause| Error::Input(format!("{place}: {cause}")))
+        self.map_err(|cause| Error::Input(format!("{place}: {}", cause.to_string().trim_end())))
     }
 }

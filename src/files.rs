@@ -36,11 +36,12 @@ impl Source {
     }
 }
 
-fn hexadecimal(hasher: Sha256) -> String {
+pub(crate) fn hexadecimal(hasher: Sha256) -> String {
     hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// The SHA-256 of some bytes, in hexadecimal.
+#[doc(hidden)]
 pub fn digest(bytes: &[u8]) -> String {
     hexadecimal(Sha256::new_with_prefix(bytes))
 }
@@ -63,16 +64,25 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// Writes a temporary file beside `path` and renames it into place once it is complete.
+/// Writes a temporary file beside `path` and renames it into place once it is complete. An earlier
+/// file there keeps its permissions, and any link to it.
+#[doc(hidden)]
 pub fn write_atomically(
     path: &Path,
     fill: impl FnOnce(&mut BufWriter<&std::fs::File>) -> io::Result<()>,
 ) -> Result<()> {
     let attempt = || {
+        let path = &path.canonicalize().unwrap_or_else(|_| path.into());
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)] // A temporary file is private; a result follows the user's umask.
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
         let temporary = builder.tempfile_in(folder_of(path))?;
+        if let Ok(earlier) = path.metadata() {
+            if !earlier.is_file() {
+                return Err(io::Error::other("it is not a regular file"));
+            }
+            temporary.as_file().set_permissions(earlier.permissions())?;
+        }
         let mut writer = BufWriter::new(temporary.as_file());
         fill(&mut writer)?;
         writer.flush()?;
@@ -86,6 +96,7 @@ pub fn write_atomically(
 
 /// Checks, before any work is done, that each output can be created and replaces neither an input
 /// nor another output.
+#[doc(hidden)]
 pub fn check_outputs<'a>(
     outputs: impl IntoIterator<Item = &'a Path>,
     inputs: impl IntoIterator<Item = &'a Path>,

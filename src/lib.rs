@@ -25,6 +25,7 @@ pub mod attack;
 pub mod bounds;
 pub mod bracket;
 mod certify;
+#[doc(hidden)]
 pub mod cli;
 mod clock;
 pub mod data;

@@ -11,12 +11,12 @@ mod study;
 mod variables;
 
 use std::fmt::Display;
-use std::io::Write;
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
+use riskbound::cli::{Place, exit_status, say};
 use riskbound::train::Device;
 use riskbound::{Error, Result};
 
@@ -70,17 +70,6 @@ Examples:
   experiments experiments/studies/template.toml
   experiments experiments/studies/staib-jegelka.toml --scale laptop --data ~/mnist";
 
-/// Says where a failure to use some input happened.
-trait Place<T> {
-    fn at(self, place: impl Display) -> Result<T>;
-}
-
-impl<T, E: Display> Place<T> for Result<T, E> {
-    fn at(self, place: impl Display) -> Result<T> {
-        self.map_err(|cause| Error::Input(format!("{place}: {}", cause.to_string().trim_end())))
-    }
-}
-
 /// Like [`Place::at`], but a failure that is not the input's fault stays so.
 fn within<T>(result: Result<T>, place: impl Display) -> Result<T> {
     result.map_err(|error| match error {
@@ -93,18 +82,8 @@ fn refuse<T>(cause: impl Into<String>) -> Result<T> {
     Err(Error::Input(cause.into()))
 }
 
-/// A line of progress. If standard error is closed, the study is still worth finishing.
-fn say(line: impl Display) {
-    let _ = writeln!(std::io::stderr(), "{line}");
-}
-
 fn print(text: impl Display) -> Result<()> {
-    match write!(std::io::stdout(), "{text}") {
-        Err(source) if source.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(Error::Write { path: "standard output".into(), source })
-        }
-        _ => Ok(()),
-    }
+    riskbound::cli::print(|out| write!(out, "{text}"))
 }
 
 impl Arguments {
@@ -133,9 +112,6 @@ impl Arguments {
 fn main() -> ExitCode {
     match Arguments::parse().run() {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            say(format_args!("error: {error}"));
-            ExitCode::from(1 + u8::from(matches!(error, Error::Input(_))))
-        }
+        Err(error) => exit_status(&error).into(),
     }
 }

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use riskbound::report::Population;
 use riskbound::train::{Device, Exponent, Learner};
 use riskbound::{Analysis, Bracket, Dataset, Effort, Model, Report, Result, Settings, Side};
 use serde::{Deserialize, Serialize};
@@ -153,17 +152,12 @@ fn numbers_of(report: &Report) -> Vec<Number> {
         let risk = Bracket::of_counts(clean.errors, clean.errors + clean.undecided, report.n);
         numbers.push(Number::new("clean", risk));
     }
-    let mut add = |adversary: &str, eps, risk: Bracket, population: &Population| {
-        let population = population.bracket.map(|bracket| Number::new("population", bracket));
-        let all = [Number::new("risk", risk), Number::exact("attack", risk.lower.0)];
+    for risk in report.risks() {
+        let population = risk.population.bracket.map(|bracket| Number::new("population", bracket));
+        let (bracket, adversary) = (risk.empirical, &risk.adversary);
+        let all = [Number::new("risk", bracket), Number::exact("attack", bracket.lower.0)];
         let all = all.into_iter().chain(population);
-        numbers.extend(all.map(|number| number.at(eps).with("adversary", adversary)));
-    };
-    for entry in &report.pointwise {
-        add("pointwise", entry.eps, entry.empirical, &entry.population);
-    }
-    for entry in &report.wasserstein {
-        add(&entry.order.to_string(), entry.eps, entry.empirical, &entry.population);
+        numbers.extend(all.map(|number| number.at(risk.eps).with("adversary", adversary)));
     }
     if let Some(entry) = &report.lambda_plus {
         numbers.push(Number::new("lambda-plus", entry.bracket));

@@ -67,8 +67,8 @@ impl Job<'_> {
         let train = || {
             let rows = choose(all, self.run.classes.as_deref(), self.run.n)?;
             // A small sample may miss a class that the test rows have.
-            let classes =
-                choose(all, self.run.classes.as_deref(), None)?.labels().map(Labels::distinct);
+            let chosen = self.run.classes.as_ref().map(|names| names.iter().collect::<Labels>());
+            let classes = chosen.as_ref().or(all.labels()).map(Labels::distinct);
             let recipe =
                 Recipe { domain: Some(self.data.domain.clone()), classes, ..recipe.clone() };
             let training = Training::new(&rows, recipe)?.on(self.device);

@@ -25,7 +25,7 @@ class Call:
     inputs: list[str] = field(default_factory=list)
     model_names: list[str] = field(default_factory=list)
     memory: dict[str, tuple[Piece, ...]] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    columns: dict[str, list[str]] = field(default_factory=dict)
 
     def hold(self, name: str, *content: Piece) -> str:
         """Keeps the pieces of a file, and returns the word that stands for it."""
@@ -49,6 +49,13 @@ class Call:
         values = array.ravel("F" if layout["fortran_order"] else "C")
         return self.hold(name, header.getvalue(), values.view(np.uint8))
 
+    def word_for_table(self, name: str, given: Any, columns: Iterable[Any]) -> str:
+        """The same, for an array whose columns may have names."""
+        word = self.word_for(name, given)
+        if names := [str(column) for column in columns]:
+            self.columns[word] = names
+        return word
+
     def hold_options(self, *names: str) -> None:
         """Replaces each of these inputs among the options by its word."""
         for name in names:
@@ -59,7 +66,7 @@ class Call:
         given = {key: value for key, value in self.options.items() if value is not None}
         words = [f"--{key.replace('_', '-')}={_text(value)}" for key, value in given.items()]
         words += [f"--name={name}" for name in self.model_names]
-        return Job([self.command, *words, "--", *self.inputs], self.memory, self.notes)
+        return Job([self.command, *words, "--", *self.inputs], self.memory, self.columns)
 
 
 def _text(value: Any) -> str:

@@ -112,7 +112,7 @@ def _analyse(
     for place, model in enumerate(models):
         found = exports.get(place)
         call.inputs.append(call.hold(found.name, found.onnx) if found else call.word_for("", model))
-    call.inputs.append(call.word_for("x", examples.x))
+    call.inputs.append(call.word_for_table("x", examples.x, examples.columns))
     call.hold_options("resume", "candidates")
 
     job = call.job()
@@ -128,18 +128,15 @@ def _add_examples(call: Call, models: list[Any], x: Data, y: Data) -> Examples:
         raise InputError("the models name different features, or put them in different orders")
     features, column = next(iter(orders - {None}), None), given.get("label_column", "label")
     examples = Examples("x", x, given.get("labels") if y is None else y, column, features)
-    frame = examples
     given["labels"] = None if examples.y is None else call.word_for("y", examples.y)
     if (train := given.get("train_data")) is not None:
         order = examples.columns or features
         training = Examples("train_data", train, given.get("train_labels"), column, order)
-        given["train_data"], given["train_labels"] = training.x, training.y
-        frame = examples if examples.columns else training
-    if frame.columns and None in orders:
-        call.notes.append(frame.note_on_order())
-    call.hold_options("train_data", "train_labels")
-    if (box := feature_box(given.get("domain"), frame.columns or features)) is not None:
-        given["domain"] = call.word_for("domain", box)
+        given["train_data"] = call.word_for_table("train_data", training.x, training.columns)
+        given["train_labels"] = training.y
+    call.hold_options("train_labels")
+    if box := feature_box(given.get("domain"), examples.columns or features or []):
+        given["domain"] = call.word_for_table("domain", *box)
     # scikit-learn takes 8-bit values as they are, where the command would take them for pixels.
     if given.get("scale") is None and any(map(is_estimator, models)):
         may_be_bytes = is_file(examples.x) or examples.x.dtype == "uint8"

@@ -10,9 +10,6 @@ from numpy.typing import NDArray
 
 from ._native import InputError
 
-# The most columns that a note lists.
-LISTED = 8
-
 
 def is_file(given: Any) -> bool:
     return isinstance(given, str | os.PathLike)
@@ -47,17 +44,18 @@ def array_of(given: Any, name: str) -> NDArray[Any]:
     return np.array(entries).reshape(array.shape)
 
 
-def feature_box(domain: Any, columns: Sequence[Any] | None) -> NDArray[Any] | None:
-    """The two ends of a domain, if either has a value for each feature."""
+def feature_box(domain: Any, columns: Sequence[Any]) -> tuple[NDArray[Any], list[Any]] | None:
+    """The two ends of a domain, if either has a value for each feature, and any names of those."""
     if is_file(domain) or not isinstance(domain, Iterable):
         return None
     # A Series, such as `frame.min()`, names its features.
-    named = (end[list(columns)] if columns and hasattr(end, "keys") else end for end in domain)
+    names = next((list(columns or end.keys()) for end in domain if hasattr(end, "keys")), [])
+    named = (end[names] if hasattr(end, "keys") else end for end in domain)
     try:
         ends = np.broadcast_arrays(*(array_of(end, "domain") for end in named))
     except (KeyError, ValueError) as cause:
         raise InputError(f"<domain>: its ends do not fit the features: {cause}") from cause
-    return np.stack(ends) if any(end.ndim for end in ends) else None
+    return (np.stack(ends), names) if any(end.ndim for end in ends) else None
 
 
 class Examples:
@@ -84,15 +82,6 @@ class Examples:
             x = _matrix(name, x, self.columns)
         self.x = x if is_file(x) else array_of(x, name)
         self.y = y
-
-    def note_on_order(self) -> str:
-        """Tells that columns were taken by position."""
-        names = [str(column) for column in self.columns]
-        listed = names if len(names) <= LISTED else [*names[: LISTED - 1], "…", names[-1]]
-        return (
-            "The model does not name its features, so the data frame's columns were taken in "
-            f"this order: {', '.join(listed)}."
-        )
 
 
 def _drain(name: str, loader: Any, y: Any) -> tuple[NDArray[Any], Any]:

@@ -1,10 +1,13 @@
 """PyTorch modules and scikit-learn classifiers as ONNX, each with a way to check that export."""
 
 import copy
+import io
+import json
 import logging
+import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +16,9 @@ from numpy.typing import NDArray
 
 from ._data import is_a, is_file
 from ._native import InputError, Probes
+
+# The functions that show Python a value of the data, and of which the tracer does not warn.
+SILENT_IN_A_TRACE = {"equal", "allclose", "is_nonzero"}
 
 
 @dataclass(frozen=True)
@@ -48,9 +54,8 @@ def export(model: Any, x: Any) -> Export:
         raise InputError(
             f"<{name}>: a model is a torch.nn.Module, a scikit-learn classifier, or an ONNX file"
         )
-    if is_file(x) and (is_module or feature_names(model)):
-        needs = "the shape of the examples" if is_module else "the names of the columns"
-        raise InputError(f"<{name}>: it needs {needs}, so load the data instead of naming a file")
+    if is_file(x) and is_module:
+        raise InputError(f"<{name}>: it needs the examples' shape, so give them and not a file")
     with _foreign(f"<{name}>: it cannot be exported to ONNX"):
         return _of_module(name, model, x.shape[1:]) if is_module else _of_estimator(name, model)
 
@@ -73,10 +78,14 @@ def _foreign(failure: str) -> Iterator[None]:
         exporter.setLevel(level)
 
 
+def _uncompiled() -> AbstractContextManager[Any]:
+    """Undoes `torch.compile`, without the seconds that it takes to import the compiler."""
+    torch = sys.modules["torch"]
+    return torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()
+
+
 def _of_module(name: str, module: Any, shape: tuple[int, ...]) -> Export:
     import torch
-    from onnx_ir.passes.common import ClearMetadataAndDocStringPass
-    from onnxscript import optimizer
 
     if isinstance(module, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
         module = module.module
@@ -88,28 +97,64 @@ def _of_module(name: str, module: Any, shape: tuple[int, ...]) -> Export:
     frozen = copy.deepcopy(module, computed).to("cpu", dtype).eval()
 
     def scores(points: NDArray[np.float32]) -> NDArray[Any]:
-        with torch.no_grad(), torch.compiler.set_stance("force_eager"):
+        with torch.no_grad(), _uncompiled():
             return np.asarray(frozen(torch.from_numpy(points).to(dtype)).double())
 
+    called = set()
+
+    class Listener(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+            called.add(getattr(func, "__name__", ""))
+            return func(*args, **kwargs or {})
+
     # Data of the wrong shape fails here in one line, and in the exporter in a hundred.
-    scores(np.zeros((1, *shape), np.float32))
-    # Unlike a trace, this exporter refuses a branch on the data. Its optimiser would round
-    # batch normalisation into the weights, so only constants are folded.
+    with Listener():
+        scores(np.zeros((1, *shape), np.float32))
     example = torch.zeros(1, *shape, dtype=dtype)
-    program = torch.onnx.export(frozen, (example,), dynamo=True, optimize=False, verbose=False)
+    trace = None if called & SILENT_IN_A_TRACE else _traced(frozen, example)
+    return Export(name, trace or _compiled(frozen, example), scores)
+
+
+def _traced(module: Any, example: Any) -> bytes | None:
+    """The export from a trace, which takes milliseconds. `None` if a trace cannot be trusted.
+
+    The tracer warns where Python sees a value of the data, as in a branch. Folding constants
+    would round batch normalisation into the weights.
+    """
+    import torch
+
+    file = io.BytesIO()
+    try:
+        with warnings.catch_warnings(record=True) as heard, _uncompiled():
+            warnings.simplefilter("always")
+            torch.onnx.export(module, (example,), file, dynamo=False, do_constant_folding=False)
+    except Exception:
+        return None
+    trusted = not any(issubclass(one.category, torch.jit.TracerWarning) for one in heard)
+    return file.getvalue() if trusted else None
+
+
+def _compiled(module: Any, example: Any) -> bytes:
+    """The export that takes seconds. It refuses a branch on the data, and allows one on a shape."""
+    import torch
+    from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+    from onnxscript import optimizer
+
+    # Its optimiser would round batch normalisation into the weights, so only constants are folded.
+    program = torch.onnx.export(module, (example,), dynamo=True, optimize=False, verbose=False)
     assert program is not None
     optimizer.fold_constants(program.model, input_size_limit=2**31, output_size_limit=2**31)
     optimizer.remove_unused_nodes(program.model)
     # Its stack traces would give the same weights another digest on each machine.
     ClearMetadataAndDocStringPass()(program.model)
-
-    return Export(name, program.model_proto.SerializeToString(), scores)
+    return bytes(program.model_proto.SerializeToString())
 
 
 def _of_estimator(name: str, estimator: Any) -> Export:
     from skl2onnx import convert_sklearn
     from skl2onnx.common.data_types import FloatTensorType
     from sklearn.base import is_classifier
+    from sklearn.compose import ColumnTransformer
     from sklearn.linear_model import SGDClassifier
     from sklearn.model_selection import TunedThresholdClassifierCV
     from sklearn.svm import LinearSVC
@@ -121,13 +166,22 @@ def _of_estimator(name: str, estimator: Any) -> Export:
     parts = [estimator, *estimator.get_params(deep=True).values()]
     if any(isinstance(part, TunedThresholdClassifierCV) for part in parts):
         raise TypeError("the export would lose its tuned threshold")
-    examples = FloatTensorType([None, estimator.n_features_in_])
+    names, inputs = feature_names(estimator), [("x", FloatTensorType([None, estimator.n_features_in_]))]
+    by_name = names is not None and any(isinstance(part, ColumnTransformer) for part in parts)
+    if names and by_name:
+        inputs = [(column, FloatTensorType([None, 1])) for column in names]
     # Without an entry, a LinearSVC in a pipeline is given an option that it does not take.
     options = {LinearSVC: {}, SGDClassifier: {"raw_scores": True}}
-    onnx = convert_sklearn(estimator, name, [("x", examples)], options=options).SerializeToString()
+    onnx = convert_sklearn(estimator, name, inputs, options=options)
+    if names:
+        onnx.metadata_props.add(key="riskbound.features", value=json.dumps(names))
 
     def scores(points: NDArray[np.float32]) -> NDArray[Any]:
-        x = points.astype(np.float64)
+        x: Any = points.astype(np.float64)
+        if by_name:
+            import pandas
+
+            x = pandas.DataFrame(x, columns=names)
         score = getattr(estimator, "decision_function", None) or estimator.predict_proba
         found = np.asarray(score(x)).reshape(len(x), -1)
         # Otherwise a claim about the scores would say nothing of `predict`.
@@ -136,4 +190,4 @@ def _of_estimator(name: str, estimator: Any) -> Export:
             raise ValueError("it does not predict the class with the highest score")
         return found
 
-    return Export(name, onnx, scores)
+    return Export(name, onnx.SerializeToString(), scores)

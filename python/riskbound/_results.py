@@ -90,6 +90,12 @@ class Comparison(_Result):
     def __reduce__(self) -> tuple[Any, ...]:
         return Comparison, (dict(self.reports),)
 
+    @staticmethod
+    def read_json(path: str | PathLike[str]) -> "Comparison":
+        """Opens a stored comparison."""
+        stored = Outcome.read_comparison(path).reports()
+        return Comparison({name: Report(one) for name, one in stored})
+
     def to_frame(self, table: Table = "risks") -> "pandas.DataFrame":
         """The tables of all the reports, with the column `model`."""
         import pandas

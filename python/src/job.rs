@@ -52,12 +52,12 @@ impl Job {
         py: Python,
         arguments: Vec<OsString>,
         memory: HashMap<String, Vec<PyBuffer<u8>>>,
-        notes: Vec<String>,
+        columns: HashMap<String, Vec<String>>,
     ) -> PyResult<Self> {
         let contents = memory.values().map(|pieces| joined(py, pieces));
         let contents = contents.collect::<PyResult<Vec<_>>>()?;
         let entries = memory.keys().zip(&contents).map(|(name, bytes)| (&name[..], &bytes[..]));
-        let memory = Memory { entries: entries.collect(), notes };
+        let memory = Memory { entries: entries.collect(), columns };
         let job = released(py, || riskbound::cli::Job::new(arguments, &memory))?;
         Ok(Self { waiting: Some(job), partial: None })
     }

@@ -21,6 +21,11 @@ impl Outcome {
     }
 
     #[staticmethod]
+    fn read_comparison(py: Python, path: PathBuf) -> PyResult<Self> {
+        released(py, || Comparison::read_json(path)).map(|all| Self(Found::Comparison(all)))
+    }
+
+    #[staticmethod]
     fn from_json(py: Python, json: &[u8]) -> PyResult<Self> {
         released(py, || Report::from_json(json)).map(|report| Self(report.into()))
     }

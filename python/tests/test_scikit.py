@@ -1,13 +1,18 @@
 """scikit-learn's classifiers and data frames, with `predict` as the oracle."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 import riskbound
 from scipy.sparse import csr_matrix
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_wine
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.feature_selection import SelectKBest
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import (
     LinearRegression,
     LogisticRegression,
@@ -46,6 +51,14 @@ def verdicts(report):
         scaled(SGDClassifier("log_loss", random_state=0)),
         make_pipeline(MinMaxScaler(), RidgeClassifier()),
         LinearDiscriminantAnalysis(),
+        make_pipeline(SimpleImputer(), StandardScaler(), SelectKBest(k=4), LinearSVC()),
+        make_pipeline(
+            make_column_transformer(
+                (StandardScaler(), ["proline", "od280/od315_of_diluted_wines"]),
+                ("passthrough", ["hue", "flavanoids"]),
+            ),
+            LogisticRegression(),
+        ),
         scaled(MLPClassifier([6], solver="lbfgs", random_state=0)),
     ],
 )
@@ -72,6 +85,21 @@ def test_columns_are_matched_by_name(wine):
     named = riskbound.bound(model, mixed, **THREAT, domain=box, train_data=mixed[::2]).to_dict()
     assert all(named[key] == straight[key] for key in ("threat", "pointwise", "bounds", "notes"))
     assert riskbound.distance(x, x.iloc[:, ::-1], norm=2).to_dict()["distance"] == 0
+
+
+def test_a_file_and_a_frame_are_matched_with_an_exported_model_by_name(wine):
+    from skl2onnx import to_onnx
+
+    x, y = wine
+    columns = make_column_transformer((StandardScaler(), list(x.columns)))
+    model = make_pipeline(columns, LogisticRegression()).fit(x, y)
+    Path("model.onnx").write_bytes(to_onnx(model, x[:1].astype("float32")).SerializeToString())
+    mixed = x.assign(label=y.str.upper()).iloc[:, ::-1]
+    mixed.to_csv("wine.csv")
+    expected = verdicts(riskbound.risk(model, x, y, **THREAT, domain=(x.min(), x.max())))
+    for pair in [(model, "wine.csv"), ("model.onnx", "wine.csv"), ("model.onnx", mixed)]:
+        box = x.min()[::-1], x.max()[::-1]
+        assert verdicts(riskbound.risk(*pair, **THREAT, domain=box)) == expected
 
 
 def test_columns_that_are_taken_by_position_are_listed(wine):
@@ -101,8 +129,7 @@ def test_bad_frames_are_refused_by_row_and_column(wine):
         "column 'hue' is not numeric": (x.assign(hue="dark"), y),
         "<y>: row 5 has a missing value": (x, y.where(y.index != 5)),
         "178 examples but 100 labels": (x, y[:100]),
-        'row 0 has the label "RED"': (x, y.str.upper()),
-        "the names of the columns": ("wine.csv", None),
+        'row 0 has the label "reds"': (x, y + "s"),
         "a dict is not an array": ({}, y),
     }.items():
         with pytest.raises(riskbound.InputError, match=cause):

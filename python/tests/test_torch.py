@@ -75,6 +75,8 @@ def test_heads_precisions_and_several_models(x):
         np.testing.assert_allclose(clean_margins(report), margins, atol=1e-6)
     assert list(both.to_frame().model.unique()) == list(models)
     assert "<b>" not in both.to_html()
+    both.write_json("both.json")
+    assert riskbound.Comparison.read_json("both.json").to_dict() == both.to_dict()
 
 
 class Unfaithful(nn.Linear):
@@ -87,12 +89,40 @@ class Branching(nn.Linear):
         return super().forward(x if x.sum() > 0 else -x)
 
 
+class SilentlyBranching(nn.Linear):
+    def forward(self, x):
+        return super().forward(-x if torch.equal(x, 2 + 0 * x) else x)
+
+
 @pytest.mark.parametrize(
-    "kind,cause", [(Unfaithful, "computes another function"), (Branching, "cannot be exported")]
+    "kind,cause",
+    [
+        (Unfaithful, "computes another function"),
+        (Branching, "cannot be exported"),
+        (SilentlyBranching, "cannot be exported"),
+    ],
 )
 def test_there_is_no_claim_about_a_module_that_its_export_misrepresents(x, kind, cause):
     with pytest.raises(riskbound.InputError, match=f"<{kind.__name__}>: .*{cause}"):
         riskbound.risk(kind(36, 2), x.flatten(1), [0] * 30, **THREAT)
+
+
+class Checking(nn.Sequential):
+    def forward(self, x):
+        assert x.shape[1] == 1
+        return super().forward(x)
+
+
+def test_both_exporters_give_the_same_margins(x):
+    """A trace is not trusted where the module looks at a shape, so the other exporter takes over."""
+    layers = [nn.Conv2d(1, 2, 3), nn.BatchNorm2d(2), nn.PReLU(2), nn.Flatten(), nn.Linear(32, 3)]
+    layers[2].weight.data = torch.tensor([-0.3, 0.2])
+    plain, y = nn.Sequential(*layers), [0] * 30
+    plain(x)
+    scores = plain.eval()(x).detach()
+    for module in (plain, Checking(*layers), torch.compile(plain)):
+        found = clean_margins(riskbound.risk(module, x, y, **THREAT))
+        np.testing.assert_allclose(found, scores[:, 0] - scores[:, 1:].amax(1), atol=1e-6)
 
 
 def test_a_loader_that_shuffles_keeps_examples_with_their_labels(digits):

@@ -49,9 +49,12 @@ impl<'a> Surveys<'a> {
     ) -> Result<bool> {
         // With few examples left, small rounds would only repeat each other's work.
         let left = self.margins.terms.clock.left().unwrap_or_default().as_nanos() as f64;
-        let (open, threads) = (plan(&self.margins, *work).open, rayon::current_num_threads());
-        *work = work.max(0.1 * left * threads as f64 / open.max(threads) as f64);
-        let tasks = plan(&self.margins, *work).tasks;
+        let (Round { mut tasks, open }, threads) =
+            (plan(&self.margins, *work), rayon::current_num_threads());
+        let worthwhile = 0.1 * left * threads as f64 / open.max(threads) as f64;
+        if worthwhile > *work {
+            (*work, tasks) = (worthwhile, plan(&self.margins, worthwhile).tasks);
+        }
         for slice in tasks.chunks(tasks.len().div_ceil(SLICES).max(16 * threads)) {
             self.margins.play(slice)?;
             show(self.of_loss());

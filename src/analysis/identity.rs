@@ -32,15 +32,13 @@ impl<'a> Identity<'a> {
     pub fn compare(&self, other: &Self) -> [(&'static str, bool); 10] {
         let (a, b) = (self.run, other.run);
         let drawn_alike = a.seed == b.seed || !matches!(a.rows, Rows::Sample(_));
-        // The earliest reports have no digest of the features.
-        let features = a.features.as_ref().zip(b.features.as_ref());
         [
             ("model file", same_content(&self.model.files, &other.model.files)),
             ("mean or std", self.model.normalisation == other.model.normalisation),
             ("data or label file", same_content(&a.data, &b.data)),
             ("scale", a.scale == b.scale),
             ("choice of rows", a.rows == b.rows && drawn_alike),
-            ("reading of the features", features.is_none_or(|(a, b)| a == b)),
+            ("reading of the features", a.features == b.features),
             ("norm", self.threat.norm == other.threat.norm),
             ("domain", self.threat.domain == other.threat.domain),
             ("list of radii", self.eps == other.eps),

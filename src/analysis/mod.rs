@@ -56,7 +56,6 @@ pub struct Analysis<'a> {
     seen: Vec<bool>,
     domain: Domain,
     settings: Settings,
-    notes: Vec<String>,
     candidates: Option<Candidates>,
     earlier: Option<Earlier>,
     started: Option<Instant>,
@@ -84,7 +83,6 @@ impl<'a> Analysis<'a> {
             training_sources: None,
             domain,
             settings,
-            notes: Vec::new(),
             candidates: None,
             earlier: None,
             started: None,
@@ -96,7 +94,9 @@ impl<'a> Analysis<'a> {
     /// Names the data that the model was trained on. Generalization bounds and λ⁺ then use it, and
     /// examples that occur in it count as undecided in claims about the population.
     pub fn with_training(mut self, data: &'a Dataset) -> Result<Self> {
-        data.check_columns(self.sample.data())?;
+        if self.model.feature_names().is_none() {
+            data.check_columns(self.sample.data())?;
+        }
         let rows = (0..data.rows()).collect();
         let training =
             Sample::new(data, rows, self.model, self.settings.classes.as_deref(), &self.domain)?;
@@ -106,11 +106,6 @@ impl<'a> Analysis<'a> {
         self.training_sources = Some(sources(&training));
         self.training = Some(shard_of(&training, self.model, &self.settings)?.unwrap_or(training));
         Ok(self)
-    }
-
-    /// Starts the report's notes with these sentences on what was done to the inputs.
-    pub(crate) fn with_notes(self, notes: Vec<String>) -> Self {
-        Self { notes, ..self }
     }
 
     /// Adds the points of an outside attack: an NPZ file with `x` and, optionally, `index`.

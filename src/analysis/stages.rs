@@ -29,6 +29,10 @@ impl Analysis<'_> {
         let balls = if extras.wasserstein { self.settings.balls() } else { Vec::new() };
         let clock = self.clock(start, balls.len() + if extras.bounds { 8 * eps.len() } else { 0 });
         let balls = self.with_leeway(balls, self.seen.len());
+        if extras.bounds && budget.is_some() {
+            // They cannot be cut short, so the stages share only the time that they leave.
+            self.norms();
+        }
         // Each stage may take its share of the time that is left, so that none goes without.
         let mut stages = 1
             + usize::from(!loss.counts_errors())
@@ -82,7 +86,7 @@ impl Analysis<'_> {
             loss,
             gamma: self.settings.gamma,
             orders: extras.wasserstein.then(|| orders.collect()),
-            notes: [&self.notes[..], &self.model.notes(), self.sample.notes()].concat(),
+            notes: [&self.model.notes(), self.sample.notes()].concat(),
             seen: self.seen.clone(),
             candidates: self.candidates.as_ref().map(|points| [accepted, points.len()]),
             bounds: groundwork,

@@ -30,7 +30,7 @@ impl Analysis<'_> {
         measured: &mut Survey<'s>,
         clock: Clock<'s>,
     ) -> Result<(Groundwork, Vec<ProfileSet>)> {
-        let (settings, family, sizes) = (&self.settings, self.family(), self.sizes());
+        let (settings, family, sizes) = (&self.settings, self.family(), self.sizes(clock));
         let (Losses { of_class: loss, chosen }, (sample, name)) =
             (Losses::of(&family, settings), self.uniform_sample());
         // The hinge loss of an SVM is worst where the ramp loss is, so one measurement serves both.
@@ -93,17 +93,22 @@ impl Analysis<'_> {
         }
     }
 
-    fn sizes(&self) -> Sizes {
+    /// Margins that a large network has no time for are unknown.
+    fn sizes(&self, clock: Clock) -> Sizes {
         let sample = self.uniform_sample().0;
+        let clock = if self.model.graph.is_large() { clock.share(0.3) } else { Clock::ENDLESS };
         let of_example = |evaluator: &mut crate::model::Evaluator, i| {
             let (x, label) = (sample.example(i), sample.class(i));
+            let square = x.iter().map(|&v| f64::from(v).powi(2)).sum::<f64>();
+            if clock.expired() {
+                return [square, f64::INFINITY, f64::INFINITY];
+            }
             let logits = evaluator.logits(&x);
             let others =
                 logits.iter().enumerate().filter(|(class, _)| *class != label).map(|(_, &v)| v);
             let (rival, lowest) =
                 others.fold((f32::MIN, logits[label]), |(high, low), v| (high.max(v), low.min(v)));
             let margin = f64::from(logits[label]) - f64::from(rival);
-            let square = x.iter().map(|&v| f64::from(v).powi(2)).sum::<f64>();
             [square, margin, margin + f64::from(rival.max(logits[label])) - f64::from(lowest)]
         };
         let each: Vec<_> = (0..sample.rows().len())

@@ -27,7 +27,7 @@ impl Candidates {
     fn read(path: &Path, model: &Model, sample: &Sample) -> Result<Self> {
         let mut archive = Archive::open(path)?;
         let (points, total) = (archive.array("x")?, sample.data().rows());
-        let arrangement = Arrangement::between(points.row_shape(), model.input_shape())?;
+        let arrangement = Arrangement::between(points.row_shape().into(), model.layout())?;
         let rows: Vec<usize> = match points.rows() {
             _ if archive.has("index") => {
                 let index = archive.array("index")?.to_vec();

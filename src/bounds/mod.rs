@@ -113,7 +113,7 @@ impl Bound {
             value: total.upper(),
             log10_value: Some(total),
             terms: terms().map(|(name, value)| (name, value.upper())).collect(),
-            log10_terms: terms().collect(),
+            log10_terms: terms().filter(|term| term.1.log10() < f64::INFINITY).collect(),
             maximum: self.maximum.upper(),
             vacuous: total.partial_cmp(&self.maximum) != Some(std::cmp::Ordering::Less),
             nonvacuous_n: Upper(enough.map_or(f64::INFINITY, |n| n.value().ceil())),
@@ -131,7 +131,7 @@ pub struct Evaluation {
     pub log10_value: Option<Magnitude>,
     /// Its terms.
     pub terms: BTreeMap<String, Upper>,
-    /// The same, at any size.
+    /// The same at any size, for those that are finite.
     pub log10_terms: BTreeMap<String, Magnitude>,
     /// The largest loss.
     pub maximum: Upper,

@@ -54,7 +54,7 @@ pub(crate) struct Certifier<'a> {
     /// The multiplications that narrowing one set of ranges may take.
     pub allowance: f64,
     /// Whether they were too few for the last ranges.
-    pub fell_short: bool,
+    fell_short: bool,
     /// The work of the backward passes at which the present layer is given up.
     limit: f64,
     large: bool,
@@ -91,6 +91,11 @@ impl<'a> Certifier<'a> {
 
     pub fn with_clock(self, clock: Clock<'a>) -> Self {
         Self { clock, ..self }
+    }
+
+    /// The multiplications that the last planes took, or ∞ if their allowance was too small.
+    pub fn spent(&self) -> f64 {
+        if self.fell_short { f64::INFINITY } else { self.backward.work }
     }
 
     /// Planes below the margins within `radius`. `None` if the ranges overflow or are hopeless.

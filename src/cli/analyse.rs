@@ -31,7 +31,6 @@ pub(super) struct Analyses {
     data: Dataset,
     training: Option<Dataset>,
     earlier: Option<(Report, Source)>,
-    notes: Vec<String>,
     given: Analyse,
     distribution: Option<PathBuf>,
     compute: Compute,
@@ -55,12 +54,11 @@ impl Analyses {
         let subject = |(place, path): (usize, &PathBuf)| {
             let model = given.normalisation.apply(memory.model(path)?)?;
             let mut settings = settings(&given, &balls);
-            settings.domain = given.domain.read(model.input_shape(), memory)?;
             settings.budget = given.budget.map(|budget| budget / paths.len() as u32);
             let name = inputs.name.get(place).cloned().unwrap_or_else(|| short_name(path, paths));
             Ok(Subject { name, model, settings })
         };
-        let subjects = paths.iter().enumerate().map(subject).collect::<Result<Vec<_>>>()?;
+        let mut subjects = paths.iter().enumerate().map(subject).collect::<Result<Vec<_>>>()?;
         for (place, Subject { name, .. }) in subjects.iter().enumerate() {
             if subjects[..place].iter().any(|earlier| earlier.name == *name) {
                 refuse!("two models have the name {name}");
@@ -76,11 +74,14 @@ impl Analyses {
 
         let features = Some(subjects[0].model.features());
         let read = |path, labels| memory.data(path, &given.reading.options(labels, features));
+        let data = read(data, &labelling.labels)?;
+        for Subject { model, settings, .. } in &mut subjects {
+            settings.domain = given.domain.read(Some(model), &data, memory)?;
+        }
         Ok(Self {
-            data: read(data, &labelling.labels)?,
+            data,
             training: train_data.as_ref().map(|path| read(path, train_labels)).transpose()?,
             earlier: resume.as_ref().map(|path| memory.report(path)).transpose()?,
-            notes: memory.notes.clone(),
             distribution: balls.distribution,
             subjects,
             compares,
@@ -127,8 +128,7 @@ impl Analyses {
         Subject { model, settings, .. }: &'a Subject,
         earlier: Option<(Report, Source)>,
     ) -> Result<Analysis<'a>> {
-        let mut analysis =
-            Analysis::new(model, &self.data, settings.clone())?.with_notes(self.notes.clone());
+        let mut analysis = Analysis::new(model, &self.data, settings.clone())?;
         if let Some(training) = &self.training {
             analysis = analysis.with_training(training)?;
         }

@@ -14,7 +14,6 @@ pub(super) struct Sets {
     given: Distance,
     data: [Dataset; 2],
     weights: [Option<Vec<f64>>; 2],
-    notes: Vec<String>,
 }
 
 impl Sets {
@@ -38,7 +37,7 @@ impl Sets {
         }
         let weights =
             [memory.weights(weights_a.as_deref(), a)?, memory.weights(weights_b.as_deref(), b)?];
-        Ok(Self { given, data, weights, notes: memory.notes.clone() })
+        Ok(Self { given, data, weights })
     }
 
     pub fn run(self, stop: &AtomicBool) -> Result<Report> {
@@ -46,13 +45,12 @@ impl Sets {
         let set =
             |i: usize| WeightedSet { data: &self.data[i], weights: self.weights[i].as_deref() };
         let (rows, seed) = (reading.rows(), reading.seed);
-        let mut report =
+        let report =
             distance([0, 1].map(set), DistanceSettings { norm, order, label_cost, rows, seed })?;
         // Whoever asked has gone, and may by now have other uses for the files.
         if stop.load(Ordering::Relaxed) {
             return Err(Error::Stopped("the run was interrupted".into()));
         }
-        report.notes.splice(0..0, self.notes);
         plan.iter().try_for_each(|path| report.evidence.write_plan(path))?;
         Ok(report)
     }

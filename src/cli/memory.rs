@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use crate::data::{Dataset, ReadOptions, is_archive, read_box_of_shape, read_weights};
+use crate::data::{Dataset, ReadOptions, is_archive, read_box_for, read_weights};
 use crate::error::{Place, Result, refuse};
 use crate::files::Source;
-use crate::model::Model;
+use crate::model::{Layout, Model};
 use crate::report::Report;
 use crate::threat::Domain;
 
@@ -15,12 +15,15 @@ use crate::threat::Domain;
 pub struct Memory<'a> {
     /// By its name on the command line: the bytes of an ONNX model, an NPY array or a JSON report.
     pub entries: HashMap<&'a str, &'a [u8]>,
-    /// What the caller did to them, in sentences for the report.
-    pub notes: Vec<String>,
+    /// The names of the columns, for those arrays that are tables.
+    pub columns: HashMap<String, Vec<String>>,
 }
 
+/// A name and its bytes.
+type Entry<'a> = (&'a str, &'a [u8]);
+
 impl<'a> Memory<'a> {
-    fn get(&self, path: &Path) -> Option<(&'a str, &'a [u8])> {
+    fn get(&self, path: &Path) -> Option<Entry<'a>> {
         self.entries.get_key_value(path.to_str()?).map(|(&name, &bytes)| (name, bytes))
     }
 
@@ -35,7 +38,7 @@ impl<'a> Memory<'a> {
         match (self.get(path), options.labels.as_ref().map(|labels| self.get(labels))) {
             (None, None | Some(None)) => Dataset::read(path, options),
             (Some(examples), labels @ (None | Some(Some(_)))) => {
-                Dataset::from_npy(examples, labels.flatten(), options.scale)
+                self.table(examples, labels.flatten(), options.scale)
             }
             _ => refuse!(
                 "{}: examples and labels must both be files or both be arrays",
@@ -53,24 +56,29 @@ impl<'a> Memory<'a> {
         }
     }
 
-    /// The unscaled rows of an array in memory, in the layout of `shape`.
-    fn rows(array: (&str, &[u8]), shape: &[usize]) -> Result<ndarray::Array2<f64>> {
-        let data = Dataset::from_npy(array, None, Some(1.0))?;
-        data.examples_as(&(0..data.rows()).collect::<Vec<_>>(), shape).at(array.0)
+    fn table(&self, array: Entry, labels: Option<Entry>, scale: Option<f64>) -> Result<Dataset> {
+        let data = Dataset::from_npy(array, labels, scale)?;
+        match self.columns.get(array.0) {
+            Some(names) => data.with_columns(names.clone()).at(array.0),
+            None => Ok(data),
+        }
     }
 
-    pub(super) fn feature_box(&self, path: &Path, shape: &[usize]) -> Result<Domain> {
-        let Some(array) = self.get(path) else { return read_box_of_shape(path, shape) };
-        match Self::rows(array, shape)?.outer_iter().collect::<Vec<_>>()[..] {
-            [lo, hi] => Ok(Domain::FeatureBox { lo: lo.to_vec(), hi: hi.to_vec() }),
-            _ => refuse!("{}: a domain is a pair of the lower and the upper ends", array.0),
+    pub(super) fn feature_box(&self, path: &Path, features: Layout) -> Result<Domain> {
+        match self.get(path) {
+            Some(array) => self.table(array, None, None)?.as_box(features),
+            None => read_box_for(path, features),
         }
     }
 
     /// The weights that are `given`, or else those that the `data` holds.
     pub(super) fn weights(&self, given: Option<&Path>, data: &Path) -> Result<Option<Vec<f64>>> {
         match (given, given.and_then(|path| self.get(path))) {
-            (_, Some(array)) => Ok(Some(Self::rows(array, &[1])?.into_iter().collect())),
+            (_, Some(array)) => {
+                let data = self.table(array, None, Some(1.0))?;
+                let column = data.examples_as(&(0..data.rows()).collect::<Vec<_>>(), &[1]);
+                Ok(Some(column.at(array.0)?.into_iter().collect()))
+            }
             (Some(file), _) => read_weights(file)?
                 .ok_or("it has no array named \"weight\"")
                 .in_file(file)

@@ -1,5 +1,5 @@
 //! The command line. The `riskbound` binary calls [`main`], and the Python package runs the same
-//! words as a [`Job`].
+//! words as a [`Job`]. It is public for this workspace's own crates, and may change in any release.
 
 mod analyse;
 mod arguments;
@@ -18,12 +18,14 @@ use clap::CommandFactory;
 
 pub use job::Job;
 pub use memory::Memory;
-pub use outcome::Outcome;
+pub use outcome::{Outcome, print};
+pub use progress::say;
 pub use values::{DomainOption, number};
 
+pub use crate::error::Place;
 use crate::error::{Error, Result};
 use arguments::{Cli, Command};
-use progress::{INTERRUPTED, catch_interrupts, say};
+use progress::{INTERRUPTED, catch_interrupts};
 
 /// The exit statuses.
 mod status {
@@ -39,10 +41,7 @@ mod status {
 pub fn main(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
     match Cli::of(arguments).map(run) {
         Ok(Ok(status)) => status,
-        Ok(Err(error)) => {
-            say(&format!("error: {error}"));
-            if matches!(error, Error::Input(_)) { status::BAD_INPUT } else { status::FAILURE }
-        }
+        Ok(Err(error)) => exit_status(&error),
         // Or a request for help.
         Err(misuse) => {
             misuse.print().ok();
@@ -51,13 +50,19 @@ pub fn main(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
     }
 }
 
+/// Prints an error, and returns its exit status.
+pub fn exit_status(error: &Error) -> u8 {
+    say(format_args!("error: {error}"));
+    if matches!(error, Error::Input(_)) { status::BAD_INPUT } else { status::FAILURE }
+}
+
 fn run(cli: Cli) -> Result<u8> {
     let threads = cli.threads();
     match cli.command {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "riskbound", &mut script);
-            outcome::print(|out| out.write_all(&script)).map(|()| status::SUCCESS)
+            print(|out| out.write_all(&script)).map(|()| status::SUCCESS)
         }
         Command::Train(train) => {
             threads.build_global().map_err(job::no_threads)?;
@@ -71,13 +76,15 @@ fn run(cli: Cli) -> Result<u8> {
             let only_json = job.outputs.only_json();
             // Freeing a million profiles one by one, just before the process ends, is a waste.
             let outcome = std::mem::ManuallyDrop::new(job.run(&INTERRUPTED)?);
-            outcome::print(|out| {
-                if only_json { outcome.to_json(out) } else { write!(out, "{}", *outcome) }
-            })?;
+            print(
+                |out| {
+                    if only_json { outcome.to_json(out) } else { write!(out, "{}", *outcome) }
+                },
+            )?;
             Ok(match outcome.failed_gate() {
                 _ if INTERRUPTED.load(std::sync::atomic::Ordering::Relaxed) => status::INTERRUPTED,
                 Some(failure) => {
-                    say(&failure);
+                    say(failure);
                     status::GATE_FAILED
                 }
                 None => status::SUCCESS,

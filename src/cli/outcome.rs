@@ -115,7 +115,7 @@ impl Outputs {
 }
 
 /// Writes to standard output, whose reader may stop early.
-pub(super) fn print(fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+pub fn print(fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     match fill(&mut out).and_then(|()| out.flush()) {
         Err(source) if source.kind() != ErrorKind::BrokenPipe => {

@@ -21,7 +21,7 @@ pub fn catch_interrupts() -> Result<()> {
 }
 
 /// A line on standard error. If that is closed, the run is still worth finishing.
-pub fn say(line: &str) {
+pub fn say(line: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
@@ -50,7 +50,7 @@ impl Progress for Bar<'_> {
     }
 
     fn narrowed(&self, seconds: f64, risk: &str, bracket: Bracket) {
-        self.bar.suspend(|| say(&format!("{seconds:7.1} s  {risk:9}  {bracket}")));
+        self.bar.suspend(|| say(format_args!("{seconds:7.1} s  {risk:9}  {bracket}")));
     }
 
     fn interrupted(&self) -> bool {

@@ -335,8 +335,7 @@ impl Train {
 
         let options = self.reading.options(labels, start.as_ref().map(Model::features));
         let data = Dataset::read(&self.data, &options)?;
-        let shape = start.as_ref().map_or(data.shape(), Model::input_shape);
-        recipe.domain = self.domain.read(shape, &Memory::default())?;
+        recipe.domain = self.domain.read(start.as_ref(), &data, &Memory::default())?;
         let trained = {
             let bar = Bar::new(&INTERRUPTED);
             let training = match &self.init {

@@ -8,6 +8,7 @@ use clap::Args;
 use super::Memory;
 use crate::error::Result;
 use crate::threat::Domain;
+use crate::{Dataset, Model};
 
 /// A decimal number, or a fraction such as 8/255.
 pub fn number(text: &str) -> Result<f64, String> {
@@ -56,11 +57,19 @@ impl DomainOption {
         if let Some(DomainChoice::File(path)) = &self.domain { Some(path) } else { None }
     }
 
-    /// The domain for examples of this shape, if one was given.
-    pub fn read(&self, shape: &[usize], memory: &Memory) -> Result<Option<Domain>> {
+    /// The domain, if one was given, for a model or else for one that is made for the data. The
+    /// columns of a file are matched with the model's names, or else with the data's.
+    pub fn read(
+        &self,
+        model: Option<&Model>,
+        data: &Dataset,
+        memory: &Memory,
+    ) -> Result<Option<Domain>> {
+        let mut features = model.map_or(data.layout(), Model::layout);
+        features.names = features.names.or(data.layout().names);
         let read = |choice: &DomainChoice| match choice {
             DomainChoice::Given(domain) => Ok(domain.clone()),
-            DomainChoice::File(path) => memory.feature_box(path, shape),
+            DomainChoice::File(path) => memory.feature_box(path, features),
         };
         self.domain.as_ref().map(read).transpose()
     }

@@ -117,7 +117,18 @@ impl Labels {
             None => ((0..count).map(|class| class.to_string()).collect(), None),
         };
         let class_of: HashMap<_, _> = expected.iter().zip(0..).collect();
-        let table: Vec<_> = self.names.iter().map(|name| class_of.get(name).copied()).collect();
+        if class_of.len() < expected.len() {
+            refuse!("the classes {expected:?} repeat");
+        }
+        // Letter case counts only where it tells two classes apart.
+        let folded: HashMap<_, _> =
+            expected.iter().map(|name| name.to_lowercase()).zip(0..).collect();
+        let class = |name: &String| {
+            let alike =
+                || folded.get(&name.to_lowercase()).filter(|_| folded.len() == class_of.len());
+            class_of.get(name).or_else(alike).copied()
+        };
+        let table: Vec<_> = self.names.iter().map(class).collect();
         let classes =
             self.codes.iter().enumerate().map(|(row, &code)| match table[code as usize] {
                 Some(class) => Ok(class),

@@ -7,7 +7,7 @@ use crate::files::Source;
 
 impl Dataset {
     /// Examples and labels that are read like NPY files. Each comes with what to call it.
-    pub fn from_npy(
+    pub(crate) fn from_npy(
         (name, examples): (&str, &[u8]),
         labels: Option<(&str, &[u8])>,
         scale: Option<f64>,

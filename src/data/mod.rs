@@ -1,6 +1,8 @@
 //! Data sets: reading them from files, and fitting them to a model.
 
+mod arrangement;
 pub(crate) mod array;
+mod aside;
 mod cifar;
 mod folder;
 mod format;
@@ -17,14 +19,16 @@ mod table;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use arrangement::Arrangement;
+pub use aside::read_box;
+pub(crate) use aside::{is_archive, read_box_for, read_weights};
 pub use labels::Labels;
 pub use limit::MAX_VALUES;
-pub(crate) use sample::Arrangement;
 pub use sample::{Rows, Sample};
 
 use crate::error::{Place, Result, refuse};
 use crate::files::Source;
-use crate::model::Model;
+use crate::model::Layout;
 use crate::threat::Domain;
 use array::{Array, Values};
 use format::{Format, open};
@@ -176,6 +180,24 @@ impl Dataset {
         Ok(Self { array, scale, labels, columns: None, note: None, sources: Vec::new() })
     }
 
+    /// Names the columns of a table. A model that names its features then picks its own.
+    pub fn with_columns(self, names: Vec<String>) -> Result<Self> {
+        if self.shape() != [names.len()] {
+            refuse!("{} names do not fit examples of shape {:?}", names.len(), self.shape());
+        }
+        Ok(Self { columns: Some(names), ..self })
+    }
+
+    pub(crate) fn layout(&self) -> Layout<'_> {
+        let names = self.columns.as_deref().filter(|names| self.shape() == [names.len()]);
+        Layout { shape: self.shape(), names }
+    }
+
+    /// The box whose ends are its two rows, as they were stored.
+    pub(crate) fn as_box(&self, features: Layout) -> Result<Domain> {
+        aside::box_of(&self.array, self.columns.as_deref(), features).at(self.place())
+    }
+
     /// Some of the rows, in the order given, as data of their own with the same scale.
     pub fn select(&self, rows: &[usize]) -> Result<Self> {
         self.check_rows(rows).at(self.place())?;
@@ -184,8 +206,8 @@ impl Dataset {
         Ok(Self { columns: self.columns.clone(), ..chosen })
     }
 
-    /// Checks that two tables name the same features in the same order. A model names none, so
-    /// there is no telling which of two orders it expects.
+    /// Checks that two tables name the same features in the same order. Where no model names them,
+    /// there is no telling which of two orders is meant.
     pub(crate) fn check_columns(&self, other: &Self) -> Result<()> {
         let mut pairs = self.columns.iter().flatten().zip(other.columns.iter().flatten());
         if let Some((own, theirs)) = pairs.find(|(own, theirs)| !own.eq_ignore_ascii_case(theirs)) {
@@ -248,7 +270,7 @@ impl Dataset {
         rows: &[usize],
         shape: &[usize],
     ) -> Result<ndarray::Array2<f64>> {
-        let arrangement = Arrangement::between(self.shape(), shape)?;
+        let arrangement = Arrangement::between(self.shape().into(), shape.into())?;
         let scaled = |value: f64| {
             if self.scale == 1.0 { value } else { ((value / self.scale) as f32).into() }
         };
@@ -272,60 +294,4 @@ impl Dataset {
     pub(crate) fn place(&self) -> String {
         self.sources.first().map_or("data".into(), |source| source.path.display().to_string())
     }
-}
-
-/// Reads a weight for each example: one column in any data format, or the array `weight` of an NPZ
-/// file. `None` for an NPZ file without that array.
-pub fn read_weights(path: &Path) -> Result<Option<Vec<f64>>> {
-    let read = || match open(path)? {
-        (Format::Npz, _) => {
-            let mut archive = Archive::open(path)?;
-            archive.has("weight").then(|| Ok(archive.array("weight")?.to_vec())).transpose()
-        }
-        _ => match read_examples(path, &ReadOptions::default())?.array {
-            array if array.width() == 1 => Ok(Some(array.to_vec())),
-            array => refuse!("weights are one column, but this has the shape {:?}", array.shape),
-        },
-    };
-    read().in_file(path)
-}
-
-/// Whether a file is an NPZ archive.
-pub fn is_archive(path: &Path) -> bool {
-    matches!(open(path), Ok((Format::Npz, _)))
-}
-
-/// Reads a box with a range for each feature of `model`: an NPZ file with the arrays `lo` and
-/// `hi`, or any data file whose two rows are the lower and the upper ends.
-pub fn read_box(path: &Path, model: &Model) -> Result<Domain> {
-    read_box_of_shape(path, model.input_shape())
-}
-
-/// As [`read_box`], for examples of this shape.
-pub fn read_box_of_shape(path: &Path, shape: &[usize]) -> Result<Domain> {
-    let read = || {
-        let array = match open(path)? {
-            (Format::Npz, _) => {
-                let mut archive = Archive::open(path)?;
-                let (lo, hi) = (archive.array("lo")?, archive.array("hi")?);
-                if lo.shape != hi.shape {
-                    refuse!("lo has the shape {:?}, and hi {:?}", lo.shape, hi.shape);
-                }
-                let values = Values::Doubles([lo.to_vec(), hi.to_vec()].concat());
-                Array { shape: [&[2], &lo.shape[..]].concat(), values }
-            }
-            _ => read_examples(path, &ReadOptions::default())?.array,
-        };
-        if array.rows() != 2 {
-            refuse!(
-                "a domain has two rows, the lower and the upper ends, but this has {}",
-                array.rows()
-            );
-        }
-        let arrangement = Arrangement::between(array.row_shape(), shape)?;
-        let [lo, hi] = [0, 1].map(|row| arrangement.row(&array, row, |end| end));
-        let domain = Domain::FeatureBox { lo, hi };
-        domain.validate(shape.iter().product()).map(|()| domain)
-    };
-    read().in_file(path)
 }

@@ -4,8 +4,7 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use super::Dataset;
-use super::array::Array;
+use super::{Arrangement, Dataset};
 use crate::error::{Place, Result, refuse};
 use crate::model::Model;
 use crate::threat::Domain;
@@ -37,51 +36,6 @@ impl Rows {
                 rows.sort_unstable();
                 Ok(rows)
             }
-        }
-    }
-}
-
-/// How the entries of a stored example become a model's features.
-#[derive(Clone, Debug)]
-pub(crate) struct Arrangement {
-    /// The stored position of each feature, unless the two orders agree.
-    order: Option<Vec<usize>>,
-}
-
-impl Arrangement {
-    /// Matches two shapes by their axes. An equal number of entries is not enough: a flat row
-    /// does not say whether a colour image has its channels first or last.
-    pub fn between(data: &[usize], model: &[usize]) -> Result<Self> {
-        let squeezed =
-            |shape: &[usize]| shape.iter().copied().filter(|&dim| dim != 1).collect::<Vec<_>>();
-        let (stored, wanted) = (squeezed(data), squeezed(model));
-        let moved = |axes: [usize; 3]| {
-            let positions = ndarray::Array::from_iter(0..stored.iter().product::<usize>());
-            let image = positions.into_shape_with_order(&stored[..]).expect("the shape is its own");
-            Some(image.permuted_axes(&axes[..]).iter().copied().collect())
-        };
-        let order = match (&stored[..], &wanted[..]) {
-            _ if stored == wanted => None,
-            (&[flat], &[height, width]) | (&[height, width], &[flat]) if flat == height * width => {
-                None
-            }
-            (&[h, w, c], _) if c <= 4 && wanted == [c, h, w] => moved([2, 0, 1]),
-            (&[c, h, w], _) if c <= 4 && wanted == [h, w, c] => moved([1, 2, 0]),
-            _ if stored.iter().product::<usize>() == wanted.iter().product::<usize>() => refuse!(
-                "examples have the shape {data:?} but {model:?} is needed, and the order of \
-                 their values is ambiguous; save the data in that shape"
-            ),
-            _ => refuse!("examples have the shape {data:?}, but {model:?} is needed"),
-        };
-        Ok(Self { order })
-    }
-
-    pub fn row<T: Copy>(&self, array: &Array, row: usize, convert: impl Fn(f64) -> T) -> Vec<T> {
-        let mut stored = Vec::new();
-        array.extend_with_row(row, &mut stored, convert);
-        match &self.order {
-            Some(order) => order.iter().map(|&position| stored[position]).collect(),
-            None => stored,
         }
     }
 }
@@ -127,12 +81,11 @@ impl<'a> Sample<'a> {
     ) -> Result<Self> {
         let labels = data.required_labels()?;
         data.check_rows(&rows)?;
-        let arrangement = Arrangement::between(data.shape(), model.input_shape())?;
+        let arrangement = Arrangement::between(data.layout(), model.layout())?;
         let (classes, label_rule) = labels.classes(model.classes(), class_names)?;
         let scaled =
             (data.scale != 1.0).then(|| format!("Stored values were divided by {}.", data.scale));
-        let moved =
-            arrangement.order.as_ref().map(|_| "Channels were moved to the model's layout.".into());
+        let moved = arrangement.note.clone();
         let notes =
             [scaled, moved, data.note.map(Into::into), label_rule].into_iter().flatten().collect();
         let sample = Self { data, arrangement, rows, classes, notes };

@@ -1,6 +1,8 @@
 //! Linear maps, in the two forms that every ONNX layer is lowered to.
 
+use std::collections::HashMap;
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
 
 use ndarray::{Array2, Axis};
@@ -118,6 +120,22 @@ impl Patches {
         self.single[by as usize].get_or_init(|| Padded::new(self.view(by)))
     }
 
+    /// For each position, `measure` of the weights at the places that are not padding. Most
+    /// positions share theirs.
+    pub fn at_each_position(&self, measure: impl Fn(Array2<f64>) -> Rc<[f64]>) -> Vec<Rc<[f64]>> {
+        let mut known = HashMap::new();
+        let each = self.runs.iter().map(|runs| {
+            let spans: Vec<_> = runs.iter().map(|run| run.place..run.place + run.len).collect();
+            let found = known.entry(spans).or_insert_with_key(|spans| {
+                let places: Vec<_> = spans.iter().cloned().flatten().collect();
+                let weight = |(channel, i): (usize, usize)| self.weights[[channel, places[i]]];
+                measure(Array2::from_shape_fn((self.channels(), places.len()), weight))
+            });
+            Rc::clone(found)
+        });
+        each.collect()
+    }
+
     fn view(&self, by: By) -> ndarray::ArrayView2<'_, f64> {
         match by {
             By::Channel => self.weights.view(),
@@ -226,13 +244,20 @@ impl Linear {
 
     /// At least the `norm` of each row of the real map.
     pub fn row_norms(&self, norm: Norm) -> Vec<f64> {
-        let mut row = Vec::new();
-        let length = |output| {
-            row.clear();
-            self.visit_row(output, |_, weight| row.push(weight));
-            up::mul(norm.above(&row), up::add(1.0, self.error))
-        };
-        (0..self.outputs()).map(length).collect()
+        let length = |row: &[f64]| up::mul(norm.above(row), up::add(1.0, self.error));
+        match &self.form {
+            Form::Patches(patches) => {
+                let each = patches.at_each_position(|weights| {
+                    weights.outer_iter().map(|row| length(&row.to_vec())).collect()
+                });
+                each.iter().flat_map(|lengths| lengths.iter()).copied().collect()
+            }
+            Form::Sparse(rows) => {
+                let weights =
+                    |row: &[(u32, f64)]| row.iter().map(|entry| entry.1).collect::<Vec<_>>();
+                rows.iter().map(|row| length(&weights(row))).collect()
+            }
+        }
     }
 
     /// Every stored weight.

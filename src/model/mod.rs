@@ -33,12 +33,26 @@ use rescaling::{Operation, Rescaling};
 /// The most classes that a model may have.
 pub const MAX_CLASSES: usize = 1 << 16;
 
+/// The shape of an example, and the name of each of its entries if it has them.
+#[derive(Clone, Copy)]
+pub(crate) struct Layout<'a> {
+    pub shape: &'a [usize],
+    pub names: Option<&'a [String]>,
+}
+
+impl<'a> From<&'a [usize]> for Layout<'a> {
+    fn from(shape: &'a [usize]) -> Self {
+        Self { shape, names: None }
+    }
+}
+
 /// A classifier: a function from one example to a logit for each class.
 #[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) graph: Graph,
     /// The names of the classes, where the file states them.
     class_names: Option<Vec<String>>,
+    feature_names: Option<Vec<String>>,
     /// The operator above the logits, such as Softmax, that the analysis looks beneath.
     head: Option<String>,
     /// Whether its file computes in float16 or bfloat16 anywhere.
@@ -79,6 +93,7 @@ impl Model {
         Ok(Self {
             graph,
             class_names: None,
+            feature_names: None,
             head: None,
             half_precision: false,
             one_logit,
@@ -136,6 +151,15 @@ impl Model {
     /// The names of the classes, where the file states them.
     pub fn class_names(&self) -> Option<&[String]> {
         self.class_names.as_deref()
+    }
+
+    /// The names of the features, where the file states them.
+    pub fn feature_names(&self) -> Option<&[String]> {
+        self.feature_names.as_deref()
+    }
+
+    pub(crate) fn layout(&self) -> Layout<'_> {
+        Layout { shape: self.input_shape(), names: self.feature_names() }
     }
 
     /// The operator above the logits, such as Softmax, that the analysis looks beneath.

@@ -112,11 +112,12 @@ pub(crate) struct Network {
     pub layers: Vec<Layer>,
     /// The label of each class, unless labels are class numbers.
     pub class_names: Option<Vec<String>>,
+    pub feature_names: Option<Vec<String>>,
 }
 
 impl Network {
     pub fn new(input: &[usize]) -> Self {
-        Self { input: input.into(), layers: Vec::new(), class_names: None }
+        Self { input: input.into(), layers: Vec::new(), class_names: None, feature_names: None }
     }
 
     /// The last value.

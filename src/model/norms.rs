@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use ndarray::{Array2, Dimension, indices, s};
+use ndarray::{Array2, Axis, Dimension, indices, s};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -188,10 +188,24 @@ impl LayerNorms {
 /// ‖A‖² ≤ max_j Σ_i |A_ij|·(Σ_k |A_ik|), which is exact for copies, scalings and disjoint pools.
 fn schur_bound(map: &Linear, inputs: usize) -> f64 {
     let mut columns = vec![0.0; inputs];
-    for row in 0..map.outputs() {
-        let mut sum = 0.0;
-        map.visit_row(row, |_, weight| sum += weight.abs());
-        map.visit_row(row, |column, weight| columns[column] += weight.abs() * sum);
+    match &map.form {
+        Form::Patches(patches) => {
+            let each = patches.at_each_position(|weights| {
+                let sizes = weights.mapv_into(f64::abs);
+                sizes.sum_axis(Axis(1)).insert_axis(Axis(0)).dot(&sizes).into_iter().collect()
+            });
+            for (runs, shares) in patches.runs.iter().zip(each) {
+                let read = runs.iter().flat_map(|run| run.input..run.input + run.len);
+                read.zip(&*shares).for_each(|(column, share)| columns[column] += share);
+            }
+        }
+        Form::Sparse(rows) => {
+            for row in rows.iter() {
+                let sum: f64 = row.iter().map(|entry| entry.1.abs()).sum();
+                row.iter()
+                    .for_each(|&(column, weight)| columns[column as usize] += weight.abs() * sum);
+            }
+        }
     }
     columns.into_iter().fold(0.0, f64::max).sqrt() * (1.0 + gamma(inputs + map.outputs())) + TINY
 }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::rounding::{Interval, down, up};
+use crate::rounding::{Interval, down, greatest, up};
 
 /// On `[from, to]`, g(t) ≤ `start + rate · (t − from)`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,7 +85,7 @@ impl LossCurve {
             attained.map(|point| point.loss).fold(self.clean.lo, f64::max),
             segments
                 .map(|segment| segment.at(segment.to.min(radius)))
-                .fold(self.clean.hi, f64::max),
+                .fold(self.clean.hi, greatest),
         )
     }
 }

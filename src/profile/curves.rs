@@ -7,7 +7,7 @@ use super::survey::place;
 use super::{Profile, Survey};
 use crate::numerics::curve::{Attained, LossCurve, Segment};
 use crate::numerics::loss::MarginLoss;
-use crate::rounding::{Interval, down, up};
+use crate::rounding::{Interval, down, greatest, up};
 
 /// The parts into which a stretch is cut where the loss is not straight.
 const PARTS: usize = 8;
@@ -228,7 +228,7 @@ impl<'a> Tracer<'a> {
         let flat = |start| Segment { from, to, start, rate: 0.0, branch };
         let (first, last) = (self.loss.at(line.at(from)).hi, self.loss.at(line.at(to)).hi);
         let Some(steepest) = self.loss.lipschitz().filter(|_| first < last) else {
-            return flat(last.max(first));
+            return flat(greatest(last, first));
         };
         match self.loss.maximum() {
             Some(maximum) if to.is_infinite() => flat(maximum),

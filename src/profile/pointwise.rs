@@ -79,7 +79,8 @@ impl Probe<'_, '_> {
             }
         }
         let work = self.terms.effort.work(self.terms.model.graph.pass_cost());
-        if work > 0.0 {
+        // A search begins by finding the ranges again, at some ten multiplications for each unit of work.
+        if 10.0 * work > self.case().passes {
             self.bisect_open(radii, false, |probe, radius| {
                 if !probe.is_hopeless(radius) {
                     probe.branch(Mission { radius, enough: 0.0, work });

@@ -64,8 +64,8 @@ pub(crate) struct Case {
     pub located: f64,
     /// The smallest radius at which its ranges were hopeless, even after backward passes.
     pub hopeless: f64,
-    /// Whether its backward passes take too long for a scheduler that tries many radii.
-    pub costly: bool,
+    /// The multiplications that its last backward passes took, or ∞ if they gave up.
+    pub passes: f64,
     /// The model's output at the example, where it is small enough to keep.
     pub standing: Option<Standing>,
 }
@@ -81,7 +81,7 @@ impl Case {
             witnesses: Vec::new(),
             probed: Vec::new(),
             located: 0.0,
-            costly: false,
+            passes: 0.0,
             hopeless: f64::INFINITY,
             standing: None,
         }

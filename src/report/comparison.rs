@@ -183,14 +183,14 @@ impl Comparison {
                     Bracket::of_counts(clean.errors, clean.errors + clean.undecided, report.n);
                 ["0".into(), "none (error)".into(), name.into(), risk.to_string(), String::new()]
             });
-            let pointwise = report.pointwise.iter();
-            let pointwise =
-                pointwise.map(|at| (at.eps, "pointwise".into(), at.empirical, &at.population));
-            let balls = report.wasserstein.iter();
-            let balls =
-                balls.map(|at| (at.eps, at.order.to_string(), at.empirical, &at.population));
-            let risks = pointwise.chain(balls).map(|(eps, adversary, risk, population)| {
-                [short(eps), adversary, name.into(), risk.to_string(), claim(population)]
+            let risks = report.risks().map(|at| {
+                [
+                    short(at.eps),
+                    at.adversary,
+                    name.into(),
+                    at.empirical.to_string(),
+                    claim(at.population),
+                ]
             });
             clean.into_iter().chain(risks).enumerate().collect::<Vec<_>>()
         };

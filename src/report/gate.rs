@@ -4,8 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Report;
-use super::table::short;
+use super::{Report, Risk, short};
 use crate::bracket::{Bracket, Upper};
 
 /// A limit on the risk, against the highest upper end of all the risks in a report.
@@ -23,18 +22,10 @@ pub struct Gate {
 
 impl Gate {
     pub(crate) fn of(report: &Report, limit: f64) -> Self {
-        let pointwise = report
-            .pointwise
-            .iter()
-            .map(|entry| ("pointwise".into(), entry.eps, entry.empirical, &entry.population));
-        let over_balls = report
-            .wasserstein
-            .iter()
-            .map(|entry| (entry.order.to_string(), entry.eps, entry.empirical, &entry.population));
-        let ends = pointwise.chain(over_balls).flat_map(|(risk, eps, empirical, population)| {
+        let ends = report.risks().flat_map(|Risk { adversary, eps, empirical, population }| {
             let end = |bracket: Bracket, on| {
                 let upper = if bracket.upper.0.is_nan() { f64::INFINITY } else { bracket.upper.0 };
-                (upper, format!("the {risk} risk at ε = {} on {on}", short(eps)))
+                (upper, format!("the {adversary} risk at ε = {} on {on}", short(eps)))
             };
             let claim = population.bracket.map(|bracket| end(bracket, "the population"));
             [Some(end(empirical, "these examples")), claim].into_iter().flatten()

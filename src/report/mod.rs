@@ -1,6 +1,7 @@
 //! The one value that every command produces, and its forms as JSON, text and HTML.
 //!
 //! The fields are the JSON keys. `docs/formats.md` describes them for readers of the file.
+//! Charts, pages and tables are public for this workspace's own crates, and may change in any release.
 
 mod chart;
 mod comparison;
@@ -23,19 +24,23 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+#[doc(hidden)]
 pub use chart::{Axis, Chart, Panel, Series};
 pub use comparison::Comparison;
 pub use evidence::{Atom, Evidence, Exhibit};
 pub use gate::Gate;
 pub use model::{LayerSummary, ModelSummary};
+#[doc(hidden)]
 pub use page::{Block, Page};
 pub use parts::{
     Band, BoundEntry, Clean, Dual, DualPoint, LambdaMinus, LambdaPlus, Moment, Order, Pointwise,
-    Population, ProfileSet, Run, SteepestPair, Threat, Transport, Wasserstein,
+    Population, ProfileSet, Risk, Run, SteepestPair, Threat, Transport, Wasserstein,
 };
+#[doc(hidden)]
 pub use plot::Figure;
 pub(crate) use shard::{Family, Groundwork, Sizes};
 pub use shard::{Part, Shard};
+#[doc(hidden)]
 pub use table::{Table, short};
 
 use crate::error::{Place, Result, refuse};
@@ -128,6 +133,21 @@ impl Report {
             notes: model.notes(),
             ..Self::default()
         }
+    }
+
+    /// The pointwise risks, and then those over Wasserstein balls.
+    pub fn risks(&self) -> impl Iterator<Item = Risk<'_>> {
+        let risk =
+            |adversary, eps, empirical, population| Risk { adversary, eps, empirical, population };
+        let pointwise = self.pointwise.iter();
+        let balls = self.wasserstein.iter();
+        pointwise
+            .map(move |at| risk("pointwise".into(), at.eps, at.empirical, &at.population))
+            .chain(
+                balls.map(move |at| {
+                    risk(at.order.to_string(), at.eps, at.empirical, &at.population)
+                }),
+            )
     }
 
     /// Reads a stored report.

@@ -27,6 +27,8 @@ pub struct ModelSummary {
     pub files: Vec<Source>,
     /// The shape of one example.
     pub input_shape: Vec<usize>,
+    /// The names of its features, where the file has them.
+    pub feature_names: Option<Vec<String>>,
     /// The mean and the standard deviation that were put in front of it.
     pub normalisation: Option<[Vec<f64>; 2]>,
     /// The number of classes.
@@ -56,6 +58,7 @@ impl ModelSummary {
         Self {
             files: model.sources().into(),
             input_shape: model.input_shape().into(),
+            feature_names: model.feature_names().map(Into::into),
             normalisation: model.normalisation.clone(),
             classes: model.classes(),
             class_names: model.class_names().map(Into::into),
@@ -69,9 +72,14 @@ impl ModelSummary {
 
     /// The name of a class for people.
     pub(super) fn class_name(&self, class: usize) -> String {
-        self.class_names
-            .as_ref()
-            .and_then(|names| names.get(class).cloned())
-            .unwrap_or(class.to_string())
+        name_or_number(self.class_names.as_deref(), class)
     }
+
+    pub(super) fn feature_name(&self, feature: usize) -> String {
+        name_or_number(self.feature_names.as_deref(), feature)
+    }
+}
+
+fn name_or_number(names: Option<&[String]>, place: usize) -> String {
+    names.and_then(|names| names.get(place).cloned()).unwrap_or(place.to_string())
 }

@@ -105,6 +105,19 @@ impl From<Result<Bracket, String>> for Population {
     }
 }
 
+/// What the pointwise and the Wasserstein entries of a report have in common.
+#[derive(Clone, Debug)]
+pub struct Risk<'a> {
+    /// `pointwise`, or the name of a Wasserstein distance.
+    pub adversary: String,
+    /// The radius.
+    pub eps: f64,
+    /// The risk on these examples.
+    pub empirical: Bracket,
+    /// The risk on the population.
+    pub population: &'a Population,
+}
+
 /// The risk when each example may move by `eps`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Pointwise {

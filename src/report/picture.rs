@@ -13,7 +13,7 @@ pub(super) struct Picture {
     /// The example, the witness and their difference, as data URIs.
     images: Vec<String>,
     /// For data that is no image: a feature, its value in the example, and in the witness.
-    changes: Vec<(usize, String, String)>,
+    changes: Vec<(String, String, String)>,
 }
 
 /// Where the pixels of an image lie in a flat point.
@@ -80,7 +80,7 @@ pub(super) fn pictures(evidence: &Evidence, model: &ModelSummary) -> Result<Vec<
             let changes = features
                 .into_iter()
                 .take(4)
-                .map(|i| (i, short(example[i].into()), short(point[i].into())));
+                .map(|i| (model.feature_name(i), short(example[i].into()), short(point[i].into())));
             return Ok(Picture { caption, images: Vec::new(), changes: changes.collect() });
         };
         let (lo, hi) = example

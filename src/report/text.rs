@@ -121,17 +121,16 @@ impl Report {
                 _ => format!("{which}{} examples", self.n),
             };
             facts.push(("Data", format!("{}: {examples}", names(&run.data))));
-            let open = if clean.undecided > 0 {
-                format!(", and {} undecided", clean.undecided)
-            } else {
-                String::new()
+            let (open, least) = match clean.undecided {
+                0 => (String::new(), ""),
+                count => (format!(", and {count} undecided"), "at least "),
             };
             let (errors, share) = (clean.errors, 100.0 / self.n as f64);
             let accuracy = (self.n - errors - clean.undecided) as f64 * share;
             facts.push((
                 "Clean",
                 format!(
-                    "{errors} errors ({:.2}%){open}; accuracy {accuracy:.2}%",
+                    "{errors} errors ({:.2}%){open}; accuracy {least}{accuracy:.2}%",
                     errors as f64 * share
                 ),
             ));

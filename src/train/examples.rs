@@ -1,6 +1,6 @@
 //! From a data set to the classes, the input shape, and the training and validation examples.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ndarray::{Array2, ArrayView1};
 use rand::SeedableRng;
@@ -9,8 +9,9 @@ use rand_chacha::ChaCha8Rng;
 use sha2::{Digest, Sha256};
 
 use super::recipe::Recipe;
-use crate::data::{Dataset, Labels, Sample};
+use crate::data::{Dataset, Sample};
 use crate::error::{Place, Result, refuse};
+use crate::files::hexadecimal;
 use crate::model::Model;
 use crate::threat::Domain;
 
@@ -47,12 +48,15 @@ pub fn input_shape(data: &Dataset) -> Vec<usize> {
     }
 }
 
+/// The names of a new model's features, if the data gives each its own.
+pub fn feature_names(data: &Dataset) -> Option<Vec<String>> {
+    let distinct = |names: &&[String]| names.iter().collect::<BTreeSet<_>>().len() == names.len();
+    data.layout().names.filter(distinct).map(Into::into)
+}
+
 /// The label of each class of a new model.
 pub fn class_names(data: &Dataset, given: Option<&[String]>) -> Result<Vec<String>> {
     let names = match given {
-        Some(names) if names.iter().collect::<Labels>().distinct().len() < names.len() => {
-            refuse!("the classes {names:?} repeat")
-        }
         Some(names) => names.into(),
         None => data.required_labels().at(data.place())?.distinct(),
     };
@@ -81,7 +85,7 @@ pub struct Examples {
 impl Examples {
     /// The examples at these places of the sample.
     pub fn of(sample: &Sample, places: &[usize]) -> Self {
-        let mut x = Array2::zeros((places.len(), sample.data().shape().iter().product()));
+        let mut x = Array2::zeros((places.len(), sample.example(0).len()));
         for (mut row, &place) in x.rows_mut().into_iter().zip(places) {
             row.assign(&ArrayView1::from(&sample.example(place)));
         }
@@ -140,6 +144,6 @@ impl Split {
             hasher.update(bytemuck::cast_slice::<_, u8>(examples.entries()));
             hasher.update(bytemuck::cast_slice::<_, u8>(&examples.y));
         }
-        hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+        hexadecimal(hasher)
     }
 }

@@ -48,7 +48,7 @@ use crate::model::Model;
 use crate::model::network::Network;
 use crate::model::onnx::{Document, lift};
 use crate::profile::Progress;
-use examples::{Split, class_names, input_shape};
+use examples::{Split, class_names, feature_names, input_shape};
 use origin::Origin;
 
 /// The metadata entry that holds the fitted candidates and the choice among them.
@@ -79,6 +79,7 @@ impl<'a> Training<'a> {
         };
         let numbered = names.iter().enumerate().all(|(class, name)| *name == class.to_string());
         network.class_names = (!numbered).then_some(names);
+        network.feature_names = feature_names(data);
         let mut training = Self::prepare(data, recipe, network, &[])?;
         let Self { origin: Origin { recipe, .. }, network, split, .. } = &mut training;
         if let Learner::Network(NetworkRecipe { architecture: Some(layers), method, .. }) =

@@ -74,6 +74,25 @@ def test_a_residual_network_from_pytorch(dynamo, opset):
     assert any("No example was certified" in note for note in report["notes"])
 
 
+def test_the_errors_of_a_network_as_deep_as_resnet_50_are_proven():
+    """It is large enough to give up hopeless certificates, and its radii grow by about 1e40."""
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    blocks = [Block(32, 32, nn.SiLU() if i % 8 == 0 else nn.ReLU()) for i in range(25)]
+    ends = [nn.Conv2d(3, 32, 3, padding=1), nn.Flatten(), nn.Linear(32 * 36, 4)]
+    network, x = nn.Sequential(ends[0], *blocks, *ends[1:]), torch.rand(16, 3, 6, 6)
+    for _ in range(40):
+        network(x)
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(network, (x[:1],), "model.onnx", dynamo=False, do_constant_folding=False)
+    scores, x = network.eval().double()(x[:2].double()).detach().numpy(), x[:2].numpy()
+    options = [*threat("inf", 0.1), "--domain", "0,1", "--witnesses", "witnesses.npz"]
+    report = run("report", "model.onnx", save(x, y := scores.argmax(1)), *options)
+    assert_agrees(report, scores, y, 1e-8)
+    assert report["pointwise"][0]["attacked"] == 2 and report["lambda_plus"]["lower"] > 0
+    assert_replays(report, "model.onnx", x, y, "inf", (0, 1))
+
+
 def test_a_model_from_keras():
     stored, y = np.load(STORED / "keras.npz"), Y[:8]
     report = run("risk", STORED / "keras.onnx", save(stored["x"], y), *threat())

@@ -154,9 +154,10 @@ def test_a_zero_gradient_hides_no_error():
     assert_replays(report, model, x, y, "inf")
 
 
-def test_a_very_deep_network_still_has_its_clean_margins():
+@pytest.mark.parametrize("depth", [25, 100])
+def test_a_very_deep_network_still_has_its_clean_margins(depth):
     net = Net([30])
-    for _ in range(25):
+    for _ in range(depth):
         net.then("MatMul", net.random(30, 30) / np.float32(15**0.5)).then("Relu")
     model, x = net.head(), RNG.normal(size=(20, 30)).astype(np.float32)
     assert check(model, x)["clean"]["undecided"] == 0

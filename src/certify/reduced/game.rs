@@ -14,6 +14,9 @@ use super::problem::{Cone, Form, Problem};
 
 const MAX_POINTS: usize = 300;
 
+/// One game may take as much work as its whole search, or this much.
+const LEAST_WORK: f64 = 1e9;
+
 /// The most rows times features that are written out.
 const MAX_ENTRIES: usize = 1 << 20;
 
@@ -40,7 +43,8 @@ pub(super) fn play(
     let (mut points, mut payoffs) =
         (Array2::zeros((0, features + 1)), Array2::zeros((0, demands.nrows())));
     let (mut best, mut ceiling) = ((f64::NEG_INFINITY, weights.clone()), f64::INFINITY);
-    while points.nrows() < MAX_POINTS && !meter.clock.expired() {
+    let last = meter.spent + meter.allowed.max(LEAST_WORK);
+    while points.nrows() < MAX_POINTS && meter.spent <= last && !meter.clock.expired() {
         let mixed = weights.dot(&demands).to_vec();
         let point: Array1<_> =
             problem.region.lowest_point(&mixed[..features]).into_iter().chain([1.0]).collect();

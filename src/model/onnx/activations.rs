@@ -42,6 +42,21 @@ pub fn activation(importer: &mut Importer, call: &Call) -> Result<Value> {
     importer.activate(call.input(0)?, function_of(call)?)
 }
 
+/// With one slope a below zero it is a leaky ReLU, and otherwise a·(z − ReLU(z)) + ReLU(z).
+pub fn parametric_relu(importer: &mut Importer, call: &Call) -> Result<Value> {
+    let z = call.input(0)?;
+    let slopes = Rescaling::new(Multiply, call.constant(1)?.broadcast(z.shape())?.array);
+    if let [leak] = slopes.constants[..]
+        && leak >= 0.0
+    {
+        return importer.activate(z, Activation::LeakyRelu(leak));
+    }
+    let above = importer.activate(z, Activation::Relu)?;
+    let below = importer.sum(&[(z, 1.0), (&above, -1.0)], "PReLU")?;
+    let below = importer.rescale(&below, None, &[slopes], 1)?;
+    importer.sum(&[(&below, 1.0), (&above, 1.0)], "PReLU")
+}
+
 /// The ends of a Clip, which older opsets give as attributes and newer ones as inputs.
 pub fn clip_ends(call: &Call) -> Result<[f64; 2]> {
     let end = |index, name, default| -> Result<f64> {

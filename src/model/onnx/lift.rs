@@ -8,9 +8,10 @@ use std::path::Path;
 use ndarray::{Array1, ArrayD, Axis, Slice};
 
 use super::call::{Call, axes};
+use super::input::Input;
 use super::value::{Kind, Store, Value};
 use super::windows::slides;
-use super::{activations, input_of, layers, parse, proto, spatial, trace};
+use super::{activations, layers, parse, proto, spatial, trace};
 use crate::error::{Place, Result, refuse};
 use crate::model::network::{Network, Slide, Step, Weights};
 use crate::model::rescaling::{factors, images};
@@ -23,7 +24,8 @@ pub(crate) fn lift(path: &Path) -> Result<(Network, Model)> {
 
 fn lift_from(document: &proto::Model, path: &Path) -> Result<(Network, Model)> {
     let graph = document.graph()?;
-    let (input, _, shape) = input_of(graph, &mut Store::new(None))?;
+    let Input { names, shape, .. } = Input::of(graph, &mut Store::new(None))?;
+    let [input] = names[..] else { refuse!("a model with several inputs cannot be trained") };
     let mut lifter =
         Lifter { network: Network::new(&shape[1..]), values: HashMap::from([(input.into(), 0)]) };
     let model = trace(document, Some(path), |call, result| lifter.watch(call, result))?;
@@ -43,6 +45,7 @@ fn lift_from(document: &proto::Model, path: &Path) -> Result<(Network, Model)> {
         refuse!("it has no weights to train");
     }
     network.class_names = model.class_names().map(Into::into);
+    network.feature_names = model.feature_names().map(Into::into);
     Ok((network, model))
 }
 

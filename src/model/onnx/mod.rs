@@ -4,6 +4,7 @@ mod activations;
 mod call;
 mod formula;
 mod importer;
+mod input;
 mod layers;
 mod lift;
 mod proto;
@@ -26,6 +27,7 @@ use crate::files::Source;
 use call::Call;
 use formula::Formulas;
 use importer::Importer;
+use input::Input;
 pub(crate) use lift::lift;
 use value::{Kind, Store, Value};
 pub(crate) use write::Document;
@@ -46,6 +48,9 @@ const HOW_TO_EXPORT: &str = "not an ONNX model. Other formats are not read, and 
 /// The metadata entry that lists the label of each class, in JSON.
 const CLASSES_KEY: &str = "riskbound.classes";
 
+/// And the one that lists the name of each feature.
+const FEATURES_KEY: &str = "riskbound.features";
+
 type Rule = fn(&mut Importer, &Call) -> Result<Value>;
 
 fn is_standard(domain: &str) -> bool {
@@ -65,6 +70,7 @@ fn rule(node: &proto::Node) -> Option<Rule> {
         "Neg" => layers::negate,
         "Relu" | "LeakyRelu" | "Elu" | "Sigmoid" | "Tanh" => activations::activation,
         "Clip" | "Gelu" | "Swish" | "HardSwish" => activations::activation,
+        "PRelu" => activations::parametric_relu,
         "HardSigmoid" => activations::hard_sigmoid,
         // Erfc is not in the standard, but tf2onnx writes it for GELU.
         "Pow" | "Erf" | "Erfc" => formula::part_of_a_gate,
@@ -118,12 +124,10 @@ fn trace(
     }
     let nodes = supported_nodes(graph)?;
     let mut store = Store::new(path);
-    let (input, batch, shape) = input_of(graph, &mut store)?;
-    let mut importer = Importer::new(store, &shape[1..], batch);
-    if let Some(names) = document.entry(CLASSES_KEY) {
-        importer.class_names = Some(serde_json::from_str(names).at(CLASSES_KEY)?);
-    }
-    let mut values = HashMap::from([(input, Value::of_node(Graph::INPUT, &shape)?)]);
+    let input = Input::of(graph, &mut store)?;
+    let mut importer = Importer::new(store, &input.shape[1..], input.batch);
+    importer.class_names = document.names(CLASSES_KEY)?;
+    let mut values: HashMap<_, _> = input.values()?.into_iter().collect();
     let stored: HashMap<_, _> = graph.initializers.iter().map(|t| (t.name.as_str(), t)).collect();
     let (mut formulas, mut constants, mut computed) = (Formulas::default(), 0, 0);
     for (node, rule) in nodes {
@@ -153,6 +157,10 @@ fn trace(
     }
     let outputs = graph.outputs.iter().map(|output| values.get(output.name.as_str()));
     let mut model = finish(&mut importer, outputs.collect())?;
+    model.feature_names = document.names(FEATURES_KEY)?.or_else(|| input.columns());
+    if let Some(names) = model.feature_names().filter(|names| names.len() != model.features()) {
+        refuse!("the model names {} features but takes {}", names.len(), model.features());
+    }
     let files = path.into_iter().chain(importer.store.opened.iter().map(AsRef::as_ref));
     model.metadata =
         document.metadata.iter().map(|entry| (entry.key.clone(), entry.value.clone())).collect();
@@ -173,6 +181,10 @@ impl proto::Model {
     fn graph(&self) -> Result<&proto::Graph> {
         let Some(graph) = &self.graph else { refuse!("{HOW_TO_EXPORT} (it has no graph)") };
         Ok(graph)
+    }
+
+    fn names(&self, key: &str) -> Result<Option<Vec<String>>> {
+        self.entry(key).map(serde_json::from_str).transpose().at(key)
     }
 
     fn entry(&self, key: &str) -> Option<&str> {
@@ -209,34 +221,6 @@ fn supported_nodes(graph: &proto::Graph) -> Result<Vec<(&proto::Node, Rule)>> {
     }
     nodes.reverse();
     Ok(nodes)
-}
-
-/// The name of the one input, its declared batch size, and its shape for a batch of one.
-fn input_of<'g>(graph: &'g proto::Graph, store: &mut Store) -> Result<(&'g str, i64, Vec<usize>)> {
-    let stored: HashSet<_> = graph.initializers.iter().map(|tensor| &tensor.name).collect();
-    let inputs: Vec<_> =
-        graph.inputs.iter().filter(|input| !stored.contains(&input.name)).collect();
-    let [input] = inputs[..] else {
-        let names: Vec<_> = inputs.iter().map(|input| &input.name).collect();
-        refuse!("a classifier has one input, but this model has {names:?}")
-    };
-    let name = input.name.as_str();
-    let tensor = input.kind.clone().and_then(|kind| kind.tensor).unwrap_or_default();
-    if store.kind_of(tensor.element).at(format_args!("input {name:?}"))? == Kind::Integer {
-        refuse!("input {name:?} takes integers, and only real-valued inputs are supported");
-    }
-    let dims: Vec<_> = tensor.shape.unwrap_or_default().dims.iter().map(|dim| dim.size).collect();
-    let (batch, example) = match &dims[..] {
-        [batch, example @ ..] if !example.is_empty() => (*batch, example),
-        whole => (1, whole),
-    };
-    if example.is_empty() || example.iter().any(|&size| size < 1) {
-        refuse!("input {name:?} has no fixed shape; export it with only the batch size left open");
-    }
-    let shape = [vec![1], value::sizes(example)?].concat();
-    value::size_within_limit(&shape, Kind::Units(Graph::INPUT))
-        .at(format_args!("input {name:?}"))?;
-    Ok((name, batch, shape))
 }
 
 /// The model whose logits all the outputs are, or are decided from.

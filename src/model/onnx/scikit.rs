@@ -13,6 +13,7 @@ use crate::model::rescaling::Rescaling;
 pub fn rule(op: &str) -> Option<Rule> {
     Some(match op {
         "Scaler" => scaler,
+        "Imputer" => imputer,
         "LinearClassifier" => linear_classifier,
         "SVMClassifier" => svm_classifier,
         "ArrayFeatureExtractor" => extract,
@@ -48,6 +49,14 @@ fn scaler(importer: &mut Importer, call: &Call) -> Result<Value> {
     }
     let steps = [Rescaling::new(Add, offset.iter().map(|c| -c)), Rescaling::new(Multiply, scale)];
     importer.rescale(value, Some("Scaler"), &steps, 1)
+}
+
+/// No example has a missing value, and no attack makes one.
+fn imputer(_: &mut Importer, call: &Call) -> Result<Value> {
+    if !call.float("replaced_value_float", 0.0).is_nan() {
+        refuse!("only the replacement of NaN is supported");
+    }
+    call.input(0).cloned()
 }
 
 /// Ends a classifier. Its label is the class with the highest score, whatever `post_transform` is.
@@ -118,7 +127,7 @@ fn zip_map(importer: &mut Importer, call: &Call) -> Result<Value> {
     }
 }
 
-/// Looks a decision up in a list of labels, or picks one of its scores.
+/// Picks some features, looks a decision up in a list of labels, or picks one of its scores.
 fn extract(importer: &mut Importer, call: &Call) -> Result<Value> {
     let (list, picks) = (call.input(0)?, call.input(1)?);
     importer.class_names = Some(match (list.kind, picks.kind) {
@@ -131,7 +140,10 @@ fn extract(importer: &mut Importer, call: &Call) -> Result<Value> {
         (Kind::Decided(node), _) if importer.graph.nodes[node].units == 1 => {
             return Ok(list.clone());
         }
-        _ => refuse!("it is supported only on a classifier's final decision"),
+        (Kind::Units(_), Kind::Integer) if list.shape().len() == 2 => {
+            return shapes::select(list, 1, &picks.reshaped(&[picks.array.len()])?);
+        }
+        _ => refuse!("it is supported only on features and on a classifier's final decision"),
     });
     Ok(picks.clone())
 }

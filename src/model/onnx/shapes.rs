@@ -137,9 +137,13 @@ fn selectable<'a>(call: &'a Call) -> Result<&'a Value> {
 }
 
 pub fn gather(_: &mut Importer, call: &Call) -> Result<Value> {
-    let (value, indices) = (selectable(call)?, call.constant(1)?);
+    select(selectable(call)?, call.int("axis", 0), call.constant(1)?)
+}
+
+/// The entries at these `indices` along an axis.
+pub fn select(value: &Value, axis: i64, indices: &Value) -> Result<Value> {
     let dims = value.shape();
-    let axis = position(call.int("axis", 0), dims.len())?;
+    let axis = position(axis, dims.len())?;
     let picks = indices.integers().into_iter().map(|index| position(index, dims[axis]));
     let shape = [&dims[..axis], indices.shape(), &dims[axis + 1..]].concat();
     check_growth(&shape, value.array.len())?;

@@ -7,7 +7,7 @@ use ndarray::{ArrayViewD, Axis};
 use prost::Message;
 
 use super::proto::{self, Attribute, attribute, element};
-use super::{CLASSES_KEY, trace};
+use super::{CLASSES_KEY, FEATURES_KEY, trace};
 use crate::error::Result;
 use crate::files::write_atomically;
 use crate::model::network::{Layer, Network, Slide, Step, per_axis, signed};
@@ -63,8 +63,12 @@ impl Document {
         for (k, layer) in network.layers.iter().enumerate() {
             document.add_layer(layer, name(k + 1), name);
         }
-        if let Some(names) = &network.class_names {
-            document.add_entry(CLASSES_KEY, serde_json::json!(names).to_string());
+        for (key, names) in
+            [(CLASSES_KEY, &network.class_names), (FEATURES_KEY, &network.feature_names)]
+        {
+            names
+                .iter()
+                .for_each(|names| document.add_entry(key, serde_json::json!(names).to_string()));
         }
         document
     }

@@ -120,26 +120,30 @@ impl<'p, 'a> Probe<'p, 'a> {
     /// certify if it held at every radius, which tells a scheduler where to try next.
     pub fn certify(&mut self, radius: f64, depth: Depth) -> f64 {
         let Target { near, label, .. } = &self.target;
-        let fresh = if self.linear || self.is_hopeless(radius) {
-            None
-        } else {
-            self.tools.certifier.planes(near, *label, radius, depth)
-        };
-        let best_try = depth == Depth::Backward || self.case.costly;
-        if fresh.is_none() && best_try && !self.linear && !self.terms.clock.expired() {
-            self.case.hopeless = self.case.hopeless.min(radius);
+        let tried = !self.linear && !self.is_hopeless(radius);
+        let fresh =
+            tried.then(|| self.tools.certifier.planes(near, *label, radius, depth)).flatten();
+        if tried && !self.terms.clock.expired() {
+            if depth == Depth::Backward {
+                self.case.passes = self.tools.certifier.spent();
+            }
+            if fresh.is_none() && (depth == Depth::Backward || self.is_costly()) {
+                self.case.hopeless = radius;
+            }
         }
         self.adopt(fresh, radius, depth == Depth::Backward)
     }
 
-    /// The same with backward passes, for one of many radii. If they take more than the effort
-    /// allows, this example has only intervals from then on.
+    /// Whether backward passes take too long for a scheduler that tries many radii.
+    fn is_costly(&self) -> bool {
+        self.case.passes > self.terms.effort.allowance()
+    }
+
+    /// The best certificate that the effort allows for one of many radii.
     pub fn certify_thriftily(&mut self, radius: f64) -> f64 {
         let usual = replace(&mut self.tools.certifier.allowance, self.terms.effort.allowance());
-        self.tools.certifier.fell_short = false;
         let root =
-            self.certify(radius, if self.case.costly { Depth::Intervals } else { Depth::Backward });
-        self.case.costly |= self.tools.certifier.fell_short && !self.terms.clock.expired();
+            self.certify(radius, if self.is_costly() { Depth::Intervals } else { Depth::Backward });
         self.tools.certifier.allowance = usual;
         root
     }

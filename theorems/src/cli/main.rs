@@ -2,13 +2,13 @@
 
 mod arguments;
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
 use indicatif::{ProgressBar, ProgressFinish, ProgressIterator};
-use riskbound::cli::Memory;
+use riskbound::cli::{Memory, exit_status, print};
 use riskbound::data::{ReadOptions, Rows};
 use riskbound::files::{check_outputs, write_atomically};
 use riskbound::{Dataset, Error, Loss, Model, Result, Settings};
@@ -28,10 +28,7 @@ fn main() -> ExitCode {
     };
     match results.and_then(|results| common.write(&results).map(|()| results.expected)) {
         Ok(expected) => ExitCode::from(u8::from(!expected)),
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::from(1 + u8::from(matches!(error, Error::Input(_))))
-        }
+        Err(error) => exit_status(&error).into(),
     }
 }
 
@@ -75,7 +72,7 @@ fn check_model(own: &Own, common: &Common) -> Result<Results> {
     let files = model.sources().iter().chain(data.sources()).map(|source| &*source.path);
     common.check(files.chain(own.domain.file()))?;
     let mut settings = Settings::new(own.norm, [own.eps]);
-    settings.domain = own.domain.read(model.input_shape(), &Memory::default())?;
+    settings.domain = own.domain.read(Some(&model), &data, &Memory::default())?;
     settings.loss = match own.loss {
         LossChoice::Ramp => Loss::Ramp { gamma: own.gamma },
         LossChoice::Hinge => Loss::Hinge,
@@ -109,10 +106,6 @@ impl Common {
             false if self.details || results.findings.len() == 1 => format!("{results:#}"),
             false => results.to_string(),
         };
-        // A reader such as `head` may stop early.
-        let printed = std::io::stdout().write_all(text.as_bytes());
-        let failure = printed.err().filter(|cause| cause.kind() != ErrorKind::BrokenPipe);
-        failure
-            .map_or(Ok(()), |source| Err(Error::Write { path: "standard output".into(), source }))
+        print(|out| out.write_all(text.as_bytes()))
     }
 }
