@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import riskbound
+import torch
 from skl2onnx import to_onnx
 from sklearn.linear_model import RidgeClassifier
 
@@ -50,6 +51,15 @@ def main(folder: Path) -> None:
     file.write_bytes((DIGITS / "model.onnx").read_bytes())
     table = np.loadtxt(DIGITS / "test.csv", np.float32, delimiter=",", skiprows=1)
     compare("`report`, 600 digits", "report", file, file, table[:, 1:], table[:, 0], 1)
+
+    torch.manual_seed(0)
+    module = torch.nn.Sequential(
+        torch.nn.Linear(64, 100), torch.nn.ReLU(), torch.nn.Linear(100, 10)
+    )
+    images = torch.from_numpy(table[:, 1:])
+    torch.onnx.export(module.eval(), (images[:1],), file, external_data=False, verbose=False)
+    labels = module(images).argmax(1).numpy()
+    compare("`report`, PyTorch, 600 digits", "report", module, file, table[:, 1:], labels, 0.5)
 
     x = np.random.default_rng(0).standard_normal((200_000, 100), np.float32)
     y = (x[:, :10].sum(1) > 0).astype(int)

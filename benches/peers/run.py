@@ -16,6 +16,7 @@ TABLES = {
     "wasserstein": "baseline",
     "competition": "competition",
     "unseen": "unseen",
+    "large": "large",
     "distance": "transport",
     "commands": "commands",
 }

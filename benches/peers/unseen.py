@@ -47,16 +47,17 @@ NETWORKS: dict[str, tuple[Callable[[], list[nn.Module]], float, int]] = {
 }
 
 
-def trained(bench: Bench, name: str) -> Path:
+def trained(
+    bench: Bench, name: str, layers: Callable[[], list[nn.Module]], eps: float, steps: int = STEPS
+) -> Path:
     """The network's ONNX file, after a short training against FGSM. The weights are cached."""
     torch.manual_seed(0)
-    layers, eps, _ = NETWORKS[name]
     model, weights = nn.Sequential(*layers()), bench.cache / f"{name}.pt"
     x = torch.tensor(bench.fashion.pixels("train")).float() / 255
     y = torch.tensor(bench.fashion.classes("train")).long()
     if not weights.exists():
         optimiser = torch.optim.Adam(model.parameters(), 3e-3)
-        for rows in torch.randint(len(x), (STEPS, BATCH)):
+        for rows in torch.randint(len(x), (steps, BATCH)):
             start = x[rows].requires_grad_()
             (slope,) = torch.autograd.grad(
                 nn.functional.cross_entropy(model(start), y[rows]), start
@@ -85,8 +86,10 @@ def unseen(bench: Bench) -> Table:
         "default effort",
         "ratio",
     )
-    for name, (_, eps, points) in NETWORKS.items():
-        case = Case(trained(bench, name), bench.fashion, "inf", eps, bench.points(points))
+    for name, (layers, eps, points) in NETWORKS.items():
+        case = Case(
+            trained(bench, name, layers, eps), bench.fashion, "inf", eps, bench.points(points)
+        )
         cells = []
         for (peer, left), effort in zip(
             peers.pipeline(case, 5)[1:], ("fast", "standard"), strict=True

@@ -81,7 +81,11 @@ def _foreign(failure: str) -> Iterator[None]:
 def _uncompiled() -> AbstractContextManager[Any]:
     """Undoes `torch.compile`, without the seconds that it takes to import the compiler."""
     torch = sys.modules["torch"]
-    return torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()
+    return (
+        torch.compiler.set_stance("force_eager")
+        if "torch._dynamo" in sys.modules
+        else nullcontext()
+    )
 
 
 def _of_module(name: str, module: Any, shape: tuple[int, ...]) -> Export:
@@ -123,15 +127,15 @@ def _traced(module: Any, example: Any) -> bytes | None:
     """
     import torch
 
-    file = io.BytesIO()
+    file: Any = io.BytesIO()
     try:
         with warnings.catch_warnings(record=True) as heard, _uncompiled():
             warnings.simplefilter("always")
             torch.onnx.export(module, (example,), file, dynamo=False, do_constant_folding=False)
     except Exception:
         return None
-    trusted = not any(issubclass(one.category, torch.jit.TracerWarning) for one in heard)
-    return file.getvalue() if trusted else None
+    doubted = any(one.category.__name__ == "TracerWarning" for one in heard)
+    return None if doubted else file.getvalue()
 
 
 def _compiled(module: Any, example: Any) -> bytes:
@@ -166,7 +170,10 @@ def _of_estimator(name: str, estimator: Any) -> Export:
     parts = [estimator, *estimator.get_params(deep=True).values()]
     if any(isinstance(part, TunedThresholdClassifierCV) for part in parts):
         raise TypeError("the export would lose its tuned threshold")
-    names, inputs = feature_names(estimator), [("x", FloatTensorType([None, estimator.n_features_in_]))]
+    names, inputs = (
+        feature_names(estimator),
+        [("x", FloatTensorType([None, estimator.n_features_in_]))],
+    )
     by_name = names is not None and any(isinstance(part, ColumnTransformer) for part in parts)
     if names and by_name:
         inputs = [(column, FloatTensorType([None, 1])) for column in names]

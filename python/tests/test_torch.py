@@ -114,7 +114,7 @@ class Checking(nn.Sequential):
 
 
 def test_both_exporters_give_the_same_margins(x):
-    """A trace is not trusted where the module looks at a shape, so the other exporter takes over."""
+    """Where the module looks at a shape, the other exporter takes over from the trace."""
     layers = [nn.Conv2d(1, 2, 3), nn.BatchNorm2d(2), nn.PReLU(2), nn.Flatten(), nn.Linear(32, 3)]
     layers[2].weight.data = torch.tensor([-0.3, 0.2])
     plain, y = nn.Sequential(*layers), [0] * 30

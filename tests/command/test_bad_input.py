@@ -19,7 +19,7 @@ import onnx
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
-from support import DIGITS, Net, digits, ints, linear, refusal, run, save, threat, write
+from support import DIGITS, Net, call, digits, ints, linear, refusal, run, save, threat, write
 
 MEGABYTE = bytes(1 << 20)
 
@@ -179,3 +179,12 @@ def test_a_full_disk_or_a_kill_leaves_the_earlier_output(output, killed):
     else:
         assert done.returncode == 1 and "old: cannot write" in done.stderr
         assert sorted(os.listdir()) == ["data.npz", "model.onnx", "old"]
+
+
+def test_an_earlier_output_keeps_its_permissions_and_its_link():
+    private = Path(write("earlier", "private.json"))
+    private.chmod(0o600)
+    Path("latest.json").symlink_to(private)
+    assert call("inspect", DIGITS / "model.onnx", "--json", "latest.json").returncode == 0
+    assert Path("latest.json").is_symlink() and private.stat().st_mode & 0o777 == 0o600
+    assert json.loads(private.read_text())["schema"] == 1

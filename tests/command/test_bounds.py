@@ -5,6 +5,7 @@ import onnx
 import pytest
 from networks import build
 from scipy.integrate import quad
+from scipy.special import ndtr
 from scipy.stats import beta
 from support import DIGITS, Net, digits, linear, logits, losses, margins, run, save, threat
 
@@ -168,3 +169,22 @@ def test_rows_seen_in_training_are_undecided_for_the_population():
         assert narrow["empirical"] == wide["empirical"]
         assert wide["population"]["upper"] >= min(1, narrow["empirical"]["upper"] + 0.15)
         assert wide["population"]["lower"] < narrow["population"]["lower"]
+
+
+@pytest.mark.parametrize(
+    "op,function",
+    [("Gelu", lambda z: z * ndtr(z)), ("HardSwish", lambda z: z * np.clip(z / 6 + 0.5, 0, 1))],
+)
+def test_a_gates_steepest_slope_multiplies_the_bounds(op, function):
+    def bound(op):
+        net = Net([4], opset=20)
+        net.then("MatMul", net.random(4, 5)).then(op).then("MatMul", net.random(5, 3))
+        data = save(np.random.default_rng(0).random((6, 4)), np.arange(6) % 3)
+        return run("bound", net.save(), data, *threat("2", 0.1), "--domain", "0,1")
+
+    z = np.linspace(-5, 5, 100_001)
+    steepest = np.max(np.diff(function(z)) / np.diff(z))
+    gated, plain = bound(op), bound("Relu")
+    for printed in (True, False):
+        ours, theirs = (entry(one, "tu-corollary-2", printed)["terms"] for one in (gated, plain))
+        assert 0 <= ours["covering"] / theirs["covering"] - steepest < 1e-4

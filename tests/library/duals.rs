@@ -176,3 +176,17 @@ fn any_falling_loss_can_be_bracketed() {
     );
     assert!(closes_on(found[1].empirical, loss(0.5), 1e-6));
 }
+
+#[test]
+fn a_loss_that_is_not_a_number_leaves_no_finite_upper_end() {
+    let point = Attained { distance: 0.5, loss: 0.25, branch: 0 };
+    let mut broken = LossCurve::of_points(0.0, [point]);
+    broken.above[1].start = f64::NAN;
+    assert!(!broken.at(1.0, false).hi.is_finite());
+    let curves = [LossCurve::of_points(0.0, [point]), broken];
+    for order in [1.0, 2.0, 3.5] {
+        let risk = Ball { radius: 0.3, order, label_cost: 1.0 }.worst_case(&curves).risk;
+        assert!(risk.upper.0 == f64::INFINITY && risk.lower.0 <= 0.25, "{risk:?}");
+    }
+    assert_eq!(lambda_plus(&curves).upper.0, f64::INFINITY);
+}

@@ -300,7 +300,7 @@ impl Add<&Self> for Digits {
 impl Sub<&Self> for Digits {
     type Output = Self;
     fn sub(self, other: &Self) -> Self {
-        (self.negated() + other).negated()
+        self.negated().add(other).negated()
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use super::digits::{BITS, Digits, MAX_DIGITS};
 use crate::model::Activation;
 use crate::model::gate::Curve;
-use crate::rounding::up;
+use crate::rounding::{Interval, up};
 use crate::wide::Wide;
 
 /// Gates with the error function have coefficients with the digits of two floats, so more would be
@@ -14,6 +14,10 @@ use crate::wide::Wide;
 const ERF_DIGITS: usize = 6;
 const ERF_LIMIT: f64 = 9.0;
 const ERF_LIMIT_ERROR: f64 = 5e-37;
+
+/// Beyond the limit, tanh′(u) ≤ 4e^(−2|u|) is below the slope.
+const TANH_LIMIT: f64 = 40.0;
+const TANH_LIMIT_SLOPE: f64 = 1e-34;
 
 /// The series of erf is in x² over this, which keeps its coefficients within the range of digits.
 const ERF_SCALE: f64 = 64.0;
@@ -131,12 +135,18 @@ impl Digits {
     fn curve(self, curve: Curve) -> Self {
         match curve {
             Curve::Clamp => self.clipped(-1.0, 1.0),
-            Curve::Tanh => self.through(|u| {
+            Curve::Tanh => {
+                let flat = |u: Interval| u.lo > TANH_LIMIT || u.hi < -TANH_LIMIT;
+                let slopes: Vec<_> =
+                    self.ranges().map(|u| if flat(u) { TANH_LIMIT_SLOPE } else { 1.0 }).collect();
+                let (u, radii) = self.split();
                 let signs: Vec<_> = u.centres().into_iter().map(f64::signum).collect();
                 let (one, size) = (u.filled_with(1.0), u.signed(&signs));
                 let decayed = (size.clone() + &size).decay();
-                (&(one.clone() - &decayed) * &(one + &decayed).reciprocal()).signed(&signs)
-            }),
+                (&(one.clone() - &decayed) * &(one + &decayed).reciprocal())
+                    .signed(&signs)
+                    .give_or_take(radii.into_iter().zip(slopes).map(|(r, slope)| up::mul(r, slope)))
+            }
             Curve::Erf => {
                 let (len, precision) = (self.len(), self.precision);
                 let (x, radii) = self.clipped(-ERF_LIMIT, ERF_LIMIT).split();
@@ -290,7 +300,8 @@ mod tests {
                     let (rough, radius) = (function.image(z.into()), found.radii[place]);
                     let off = found.error(place, &((real(rough.lo) + real(rough.hi)) / real(2.0)));
                     let room = (real(rough.hi) - real(rough.lo)) / real(2.0) + real(radius);
-                    prop_assert!(radius < 1e-25 && off <= room, "{function} at {z}: {radius:e}");
+                    let sharp = radius < 1e-27 * (1.0 + z.abs());
+                    prop_assert!(sharp && off <= room, "{function} at {z}: {radius:e}");
                 }
             }
         }

@@ -129,9 +129,11 @@ mod tests {
 
     const WIDTH: usize = 12;
 
+    type Block = (NodeId, Vec<BigRational>);
+
     /// Six blocks, each a rescaled dense or sparse layer, a leaky ReLU and a maximum, with the exact
     /// values after each. The weights range over this many bits.
-    fn network(bits: i32) -> (Graph, Vec<f64>, Vec<(NodeId, Vec<BigRational>)>) {
+    fn network(bits: i32) -> (Graph, Vec<f64>, Vec<Block>) {
         let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(0);
         let mut draw =
             || random.random_range(-1.0..1.0f64) * 0.5f64.powi(random.random_range(0..=bits));
