@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 import peers
-from common import Bench, Case, Table, count, race
+import torch
+from common import Bench, Case, Table, count, race, timed
 from torch import Tensor, nn
 from unseen import trained
 
@@ -45,12 +46,27 @@ NETWORKS: dict[str, tuple[Callable[[], list[nn.Module]], int]] = {
 }
 
 
-def large(bench: Bench) -> Table:
-    yield "network", "images", "APGD finds", "riskbound", "APGD", "riskbound", "ratio", "`report`"
-    for name, (layers, points) in NETWORKS.items():
-        file = trained(bench, name, layers, EPS, STEPS)
-        case = Case(file, bench.fashion, "inf", EPS, bench.points(points))
+def case_of(bench: Bench, name: str, points: int) -> Case:
+    file = trained(bench, name, NETWORKS[name][0], EPS, STEPS)
+    return Case(file, bench.fashion, "inf", EPS, points)
+
+
+def large_attacks(bench: Bench) -> Table:
+    yield "network", "images", "APGD finds", "riskbound", "APGD", "riskbound", "ratio"
+    for name, (_, points) in NETWORKS.items():
+        case = case_of(bench, name, bench.points(points))
         theirs, (report, ours) = peers.apgd(case), bench.risk(case, "--side", "lower")
         counts = int(theirs.settled.sum()), count(report, "attacked")
-        whole = bench.once("report", *case.inputs(), "--eps", EPS)[1]
-        yield name, case.points, *counts, *race(theirs.seconds, ours), f"{whole:.0f} s"
+        yield name, case.points, *counts, *race(theirs.seconds, ours)
+
+
+def large_certificates(bench: Bench) -> Table:
+    """CROWN takes one image at a time, which needs 18 GB."""
+    yield "network", "images", "CROWN certifies", "riskbound", "CROWN", "riskbound", "ratio"
+    case = case_of(bench, "ResNet-20", 4)
+    (x, y), radii = peers.examples(case), torch.full([case.points], EPS)
+    model = peers.bounded(peers.module(case.model), x)
+    certified, theirs = timed(lambda: peers.certify(model, x, y, "inf", radii, 1))
+    report, ours = bench.risk(case, "--side", "upper", "--effort", "fast")
+    counts = int(certified.sum()), count(report, "certified")
+    yield "ResNet-20", case.points, *counts, *race(theirs, ours)

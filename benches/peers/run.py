@@ -16,7 +16,8 @@ TABLES = {
     "wasserstein": "baseline",
     "competition": "competition",
     "unseen": "unseen",
-    "large": "large",
+    "large_attacks": "large",
+    "large_certificates": "large",
     "distance": "transport",
     "commands": "commands",
 }

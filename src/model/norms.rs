@@ -266,3 +266,29 @@ fn circular_bound(patches: &Patches, stencil: &Stencil) -> f64 {
             * (places as f64).sqrt()
             * frobenius_norm(patches.weights.view())
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(100))]
+        /// Positive weights come close to both bounds.
+        #[test]
+        fn the_bounds_for_large_layers_hold_the_unrolled_norm(
+            entries in prop::collection::vec(0.0..1.0f64, 12),
+            shift in prop_oneof![Just(0.0), Just(0.5)],
+            stride in 1..6usize,
+        ) {
+            let weights = Array2::from_shape_vec((3, 4), entries).unwrap() - shift;
+            let source = |patch, place| usize::checked_sub(stride * patch + place, 1);
+            let (map, inputs) = (Linear::patches(weights, 9, None, source), 8 * stride + 3);
+            let Form::Patches(patches) = &map.form else { unreachable!() };
+            let norm = spectral_norm(unrolled(&map, inputs).view()) * (1.0 - 1e-6);
+            prop_assert!(norm <= schur_bound(&map, inputs).min(overlapping_bound(patches, inputs)));
+            prop_assert!(stride < 4 || overlapping_bound(patches, inputs) < 1.00001 * norm);
+        }
+    }
+}
