@@ -10,12 +10,13 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._data import is_a, is_file
-from ._native import InputError, Probes
+from ._native import InputError, Probes, is_supported
 
 # The functions that show Python a value of the data, and of which the tracer does not warn.
 SILENT_IN_A_TRACE = {"equal", "allclose", "is_nonzero"}
@@ -120,22 +121,25 @@ def _of_module(name: str, module: Any, shape: tuple[int, ...]) -> Export:
 
 
 def _traced(module: Any, example: Any) -> bytes | None:
-    """The export from a trace, which takes milliseconds. `None` if a trace cannot be trusted.
+    """The export from a trace, which takes milliseconds. `None` if it is of no use.
 
     The tracer warns where Python sees a value of the data, as in a branch. Folding constants
-    would round batch normalisation into the weights.
+    would round batch normalisation into the weights, so operators on weights stay in a trace.
     """
     import torch
 
     file: Any = io.BytesIO()
+    # A failure would print the whole graph, whatever `verbose` says.
+    quiet = mock.patch.object(torch._C, "_jit_onnx_log", lambda *_: None, create=True)
     try:
-        with warnings.catch_warnings(record=True) as heard, _uncompiled():
+        with warnings.catch_warnings(record=True) as heard, quiet, _uncompiled():
             warnings.simplefilter("always")
             torch.onnx.export(module, (example,), file, dynamo=False, do_constant_folding=False)
     except Exception:
         return None
     doubted = any(one.category.__name__ == "TracerWarning" for one in heard)
-    return None if doubted else file.getvalue()
+    onnx: bytes = file.getvalue()
+    return onnx if not doubted and is_supported(onnx) else None
 
 
 def _compiled(module: Any, example: Any) -> bytes:

@@ -5,7 +5,7 @@ from typing import Self, final
 from numpy import uint8
 from numpy.typing import NDArray
 
-__all__ = ["InputError", "Job", "Outcome", "Probes", "VERSION", "command"]
+__all__ = ["InputError", "Job", "Outcome", "Probes", "VERSION", "command", "is_supported"]
 
 VERSION: str
 
@@ -48,3 +48,4 @@ class Job:
     def run(self) -> Outcome: ...
 
 def command(arguments: Sequence[str]) -> int: ...
+def is_supported(onnx: bytes) -> bool: ...

@@ -43,10 +43,16 @@ fn command(py: Python, arguments: Vec<OsString>) -> u8 {
     py.detach(|| riskbound::cli::main(arguments))
 }
 
+/// Whether this is an ONNX model that can be analysed.
+#[pyfunction]
+fn is_supported(py: Python, onnx: &[u8]) -> bool {
+    py.detach(|| riskbound::Model::from_onnx("", onnx).is_ok())
+}
+
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::{InputError, command, job::Job, job::Probes, outcome::Outcome};
+    use super::{InputError, command, is_supported, job::Job, job::Probes, outcome::Outcome};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -125,6 +125,15 @@ def test_both_exporters_give_the_same_margins(x):
         np.testing.assert_allclose(found, scores[:, 0] - scores[:, 1:].amax(1), atol=1e-6)
 
 
+@pytest.mark.parametrize("norm", ["weight_norm", "spectral_norm"])
+def test_weights_that_a_trace_cannot_compute_are_folded_in_silence(x, norm, capfd):
+    dense = getattr(nn.utils.parametrizations, norm)(nn.Linear(36, 3))
+    module = nn.Sequential(nn.Flatten(), dense).eval()
+    found, scores = clean_margins(riskbound.risk(module, x, [0] * 30, **THREAT)), module(x).detach()
+    np.testing.assert_allclose(found, scores[:, 0] - scores[:, 1:].amax(1), atol=1e-6)
+    assert capfd.readouterr() == ("", "")
+
+
 def test_a_loader_that_shuffles_keeps_examples_with_their_labels(digits):
     model, x, y = digits
     loader = DataLoader(TensorDataset(torch.tensor(x), torch.tensor(y)), 16, shuffle=True)

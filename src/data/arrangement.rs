@@ -28,9 +28,22 @@ fn listed<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> String {
     names.take(LISTED).cloned().chain(more).collect::<Vec<_>>().join(", ")
 }
 
+/// Two neighbours that differ only in a number at their end, which falls.
+fn out_of_order(columns: &[String]) -> Option<&[String; 2]> {
+    let split = |name: &str| {
+        let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+        Some((stem.to_owned(), name[stem.len()..].parse::<u64>().ok()?))
+    };
+    let falls = |[a, b]: &&[String; 2]| {
+        split(a).zip(split(b)).is_some_and(|(a, b)| a.0 == b.0 && a.1 > b.1)
+    };
+    columns.array_windows().find(falls)
+}
+
 impl Arrangement {
     pub fn between(data: Layout, model: Layout) -> Result<Self> {
         let named = data.names.filter(|names| [names.len()] == data.shape);
+        let is_image = model.shape.iter().filter(|&&size| size > 1).count() > 1;
         match (named, model.names) {
             (Some(columns), Some(features)) if columns != features => {
                 Self::by_name(columns, features)
@@ -41,6 +54,9 @@ impl Arrangement {
                     listed(columns.iter())
                 );
                 Ok(Self { order: None, note: Some(note) })
+            }
+            (Some(columns), None) if is_image && let Some([a, b]) = out_of_order(columns) => {
+                refuse!("the column {a:?} comes before {b:?}; put an image's pixels in their order")
             }
             _ => Self::by_shape(data.shape, model.shape),
         }

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import linear, refusal, result, run, threat, write
+from support import Net, linear, refusal, result, run, threat, write
 
 X = np.random.default_rng(0).normal(size=(60, 3)).round(3)
 COLUMNS = {"age": X[:, 0], "blood pressure": X[:, 1], "mass": X[:, 2]}
@@ -53,3 +53,11 @@ def test_without_names_the_order_is_stated():
     options = [*threat(), "--classes", "ill,well"]
     notes = run("risk", linear([[1, 2, 3]], [0]), table(list(COLUMNS)), *options)["notes"]
     assert any("in this order: age, blood pressure, mass." in note for note in notes)
+
+
+def test_pixels_whose_names_were_sorted_as_text_are_refused():
+    names = [f"pixel{i}" for i in range(12)]
+    model, pixels = Net([1, 3, 4]).head(), {name: X[:, 0] for name in names}
+    run("risk", model, table([*names, "label"], **pixels, label=[0] * 60), *threat())
+    mixed = table([*sorted(names), "label"], **pixels, label=[0] * 60)
+    assert '"pixel11" comes before "pixel2"' in refusal("risk", model, mixed, *threat())

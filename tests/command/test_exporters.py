@@ -93,6 +93,36 @@ def test_the_errors_of_a_network_as_deep_as_resnet_50_are_proven():
     assert_replays(report, "model.onnx", x, y, "inf", (0, 1))
 
 
+class Reducing(nn.Module):
+    """Maxout units, and then a maximum and a sum over time."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.last = nn.Conv1d(2, 8, 3), nn.Linear(8, 3)
+
+    def forward(self, x):
+        z = self.first(x)
+        z = torch.maximum(z[:, :4], z[:, 4:])
+        return self.last(torch.cat([z.amax(-1), z.sum(2)], 1))
+
+
+@pytest.mark.parametrize("opset", [11, 18])
+def test_maxima_and_sums_over_axes(opset):
+    torch.manual_seed(0)
+    network, x = Reducing().eval(), torch.randn(40, 2, 6)
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(network, (x[:1],), "model.onnx", dynamo=False, opset_version=opset)
+    scores, x = network(x).detach().numpy(), x.numpy()
+    options = [*threat("inf", 0.1), "--witnesses", "witnesses.npz"]
+    report = run("risk", "model.onnx", save(x, y := scores.argmax(1)), *options)
+    assert_agrees(report, scores, y)
+    assert_replays(report, "model.onnx", x, y, "inf")
+    certified = np.array(report["pointwise"][0]["points"]) == "certified"
+    corners = torch.tensor(x)[:, None] + 0.0999 * torch.randn(40, 500, 2, 6).sign()
+    chosen = network(corners.flatten(0, 1)).argmax(1).reshape(40, 500).numpy()
+    assert 0 < certified.sum() < 40 and (chosen == y[:, None])[certified].all()
+
+
 def test_a_model_from_keras():
     stored, y = np.load(STORED / "keras.npz"), Y[:8]
     report = run("risk", STORED / "keras.onnx", save(stored["x"], y), *threat())
@@ -107,6 +137,8 @@ def test_a_model_from_keras():
         (20, "Gelu", {"approximate": "tanh"}),
         (24, "Swish", {"alpha": 1.702}),
         (17, "HardSigmoid", {"alpha": 0.4}),
+        (17, "Selu", {}),
+        (17, "Selu", {"alpha": 0.5, "gamma": 3.0}),
         (10, "Clip", {"min": -0.5}),
         (10, "Clip", {"min": 0.0, "max": 0.7}),
     ],

@@ -57,6 +57,23 @@ pub fn parametric_relu(importer: &mut Importer, call: &Call) -> Result<Value> {
     importer.sum(&[(&below, 1.0), (&above, 1.0)], "PReLU")
 }
 
+pub fn scaled_elu(importer: &mut Importer, call: &Call) -> Result<Value> {
+    let (alpha, gamma) = (call.float("alpha", 1.673_263_2), call.float("gamma", 1.050_701));
+    let elu = importer.activate(call.input(0)?, Activation::Elu(alpha))?;
+    importer.rescale(&elu, Some(call.op()), &[Rescaling::new(Multiply, [gamma])], 1)
+}
+
+/// max(a, b) = ReLU(a − b) + b, where both are computed.
+pub fn maximum(importer: &mut Importer, call: &Call) -> Result<Value> {
+    let (a, b) = (call.input(0)?, call.input(1)?);
+    if call.inputs.len() > 2 || a.is_constant() || b.is_constant() || a.shape() != b.shape() {
+        refuse!("only the maximum of two computed values of one shape is supported");
+    }
+    let difference = importer.sum(&[(a, 1.0), (b, -1.0)], call.op())?;
+    let excess = importer.activate(&difference, Activation::Relu)?;
+    importer.sum(&[(&excess, 1.0), (b, 1.0)], call.op())
+}
+
 /// The ends of a Clip, which older opsets give as attributes and newer ones as inputs.
 pub fn clip_ends(call: &Call) -> Result<[f64; 2]> {
     let end = |index, name, default| -> Result<f64> {

@@ -71,6 +71,8 @@ fn rule(node: &proto::Node) -> Option<Rule> {
         "Relu" | "LeakyRelu" | "Elu" | "Sigmoid" | "Tanh" => activations::activation,
         "Clip" | "Gelu" | "Swish" | "HardSwish" => activations::activation,
         "PRelu" => activations::parametric_relu,
+        "Selu" => activations::scaled_elu,
+        "Max" => activations::maximum,
         "HardSigmoid" => activations::hard_sigmoid,
         // Erfc is not in the standard, but tf2onnx writes it for GELU.
         "Pow" | "Erf" | "Erfc" => formula::part_of_a_gate,
@@ -78,7 +80,7 @@ fn rule(node: &proto::Node) -> Option<Rule> {
         "Log" => layers::present,
         "Conv" => spatial::conv,
         "MaxPool" | "AveragePool" | "GlobalMaxPool" | "GlobalAveragePool" => spatial::pool,
-        "ReduceMean" => spatial::reduce_mean,
+        "ReduceMean" | "ReduceSum" | "ReduceMax" => spatial::reduce,
         "Pad" => spatial::pad,
         "Identity" => shapes::identity,
         "Cast" => shapes::cast,

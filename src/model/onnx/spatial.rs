@@ -105,7 +105,8 @@ fn average(value: &Value, members: &Lists<u32>, count: impl Fn(usize) -> usize) 
     Ok(Op::Affine(means.expect("a sparse map takes any factors")))
 }
 
-pub fn reduce_mean(importer: &mut Importer, call: &Call) -> Result<Value> {
+/// The mean, the sum or the maximum over some axes.
+pub fn reduce(importer: &mut Importer, call: &Call) -> Result<Value> {
     let value = importer.without_repeats(call.input(0)?)?;
     let (dims, rank) = (value.shape(), value.shape().len());
     let reduced = axes(&call.list("axes", 1)?.unwrap_or_default(), rank)?;
@@ -116,7 +117,12 @@ pub fn reduce_mean(importer: &mut Importer, call: &Call) -> Result<Value> {
     let grouped = value.array.view().permuted_axes([&kept[..], &reduced].concat());
     let units: Vec<u32> = grouped.iter().map(|&unit| unit as u32).collect();
     let count: usize = reduced.iter().map(|&axis| dims[axis]).product();
-    let op = average(&value, &units.chunks(count).map(<[u32]>::to_vec).collect(), |_| count)?;
+    let members = units.chunks(count).map(<[u32]>::to_vec).collect();
+    let op = match call.op() {
+        "ReduceMax" => Op::Max(value.node()?, members),
+        "ReduceSum" => average(&value, &members, |_| 1)?,
+        _ => average(&value, &members, |_| count)?,
+    };
     let size = |axis| {
         if kept.contains(&axis) {
             Some(dims[axis])
