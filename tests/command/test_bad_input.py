@@ -101,6 +101,21 @@ def parquet_bomb():
     return "bomb"
 
 
+def lying_parquet(true, false):
+    """Its footer is honest, and the header of its dictionary has another number, of five bytes."""
+
+    def field(number):
+        return b"\x15" + bytes(2 * number >> 7 * i & 127 | 128 * (i < 4) for i in range(5))
+
+    column = pa.table({"a": np.arange(7.0)})
+    parquet.write_table(column, "bomb", compression="snappy")
+    stored = parquet.read_metadata("bomb").row_group(0).column(0).total_compressed_size
+    content = Path("bomb").read_bytes()
+    pages = content[: 4 + stored].replace(bytes([0x15, 2 * true]), field(false), 1)
+    # The last page gives up the four bytes, so that the footer stays where it was.
+    return write(pages[: 4 + stored] + content[4 + stored :], "bomb")
+
+
 BOMBS = {
     "idx": lambda: gigabyte(struct.pack(">3I", 0x802, 1 << 20, 1 << 10)),
     "npy": lambda: gigabyte(npy_header((1 << 27, 1))),
@@ -116,6 +131,8 @@ BOMBS = {
     "libsvm index": lambda: write("0 1:1 1000000000:1\n", "bomb"),
     "png": png_bomb,
     "parquet": parquet_bomb,
+    "parquet page": lambda: lying_parquet(7 * 8, (1 << 31) - 1),
+    "parquet dictionary": lambda: lying_parquet(7, (1 << 31) - 1),
 }
 
 

@@ -1,5 +1,7 @@
 //! Parquet tables: columns of numbers or of lists of numbers, or one column of images.
 
+mod sizes;
+
 use std::cell::Cell;
 use std::fs::File;
 use std::panic::{self, UnwindSafe};
@@ -46,14 +48,14 @@ fn unless_it_panics<T>(work: impl FnOnce() -> T + UnwindSafe) -> Option<T> {
 }
 
 fn read_rows(file: File, label: &str, limit: Limit) -> Result<Content> {
-    let reader = SerializedFileReader::new(file).at(DAMAGED)?;
+    let reader = SerializedFileReader::new(file.try_clone().at("cannot read")?).at(DAMAGED)?;
     let fields = reader.metadata().file_metadata().schema().get_fields();
     let names: Vec<_> = fields.iter().map(|field| field.name().to_owned()).collect();
     let (labelled, index) = (label_column(&names, label)?, pandas_index(reader.metadata()));
     let is_feature = |column: &usize| Some(*column) != labelled && !index.contains(&names[*column]);
     let mut features: Vec<_> = (0..names.len()).filter(is_feature).collect();
     check_types(reader.metadata(), &index)?;
-    let mut images = Stack::new(declared_rows(reader.metadata(), limit)?, limit);
+    let mut images = Stack::new(sizes::declared_rows(&file, reader.metadata(), limit)?, limit);
 
     let (mut values, mut labels, mut widths, mut rows) =
         (Vec::new(), Collector::default(), Vec::new(), 0);
@@ -126,17 +128,6 @@ fn check_types(metadata: &ParquetMetaData, index: &[String]) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// The number of rows, after checking all the sizes that the file declares.
-fn declared_rows(metadata: &ParquetMetaData, limit: Limit) -> Result<usize> {
-    let total = |sizes: &mut dyn Iterator<Item = i64>| {
-        sizes.fold(0, |sum: usize, size| sum.saturating_add(size as usize))
-    };
-    let chunks = || metadata.row_groups().iter().flat_map(|group| group.columns());
-    limit.admit(&[total(&mut chunks().map(|chunk| chunk.num_values()))], size_of::<f64>())?;
-    limit.admit(&[total(&mut chunks().map(|chunk| chunk.uncompressed_size())) / 8], 8)?;
-    limit.admit(&[total(&mut metadata.row_groups().iter().map(|group| group.num_rows()))], 1)
 }
 
 /// The bytes of an image file, alone or in the member `bytes` of a structure.
