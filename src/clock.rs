@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::bracket::Bracket;
+use crate::error::{Error, Result};
 
 /// Hears how a run is getting on, and may end it early. Several threads call it.
 pub trait Progress: Sync {
@@ -12,7 +13,8 @@ pub trait Progress: Sync {
     fn advance(&self, steps: usize);
     /// In a run with a budget: the bracket on the named risk, at the largest radius, has narrowed.
     fn narrowed(&self, _seconds: f64, _risk: &str, _bracket: Bracket) {}
-    /// Whether to stop. The run then ends soon, with a report that is valid but wider.
+    /// Whether to stop. The run then ends soon, with a report that is valid but wider. A distance
+    /// ends with an error.
     fn interrupted(&self) -> bool {
         false
     }
@@ -36,6 +38,11 @@ impl Clock<'_> {
 
     pub fn expired(&self) -> bool {
         self.progress.interrupted() || self.left().is_some_and(|left| left.is_zero())
+    }
+
+    /// For work that has nothing to show unless it finishes.
+    pub fn go_on(&self) -> Result<()> {
+        if self.expired() { Err(Error::Stopped("the run was interrupted".into())) } else { Ok(()) }
     }
 
     pub fn left(&self) -> Option<Duration> {

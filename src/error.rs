@@ -17,7 +17,7 @@ pub enum Error {
         /// The cause.
         source: std::io::Error,
     },
-    /// Training diverged, or a solver could not reach its tolerance.
+    /// Training diverged, a solver could not reach its tolerance, or a distance was interrupted.
     #[error("{0}")]
     Stopped(String),
     /// Two results contradict each other, or a solver failed its own check. No number is reported.

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use crate::clock::{Clock, Progress};
 use crate::data::{Dataset, Rows};
 use crate::error::{Place, Result, refuse};
-use crate::numerics::transport::{Cloud, Shipment, check_size, wasserstein_distance};
+use crate::numerics::transport::{Cloud, Shipment, check_size, couple};
 use crate::report::{Order, Report, Transport};
 use crate::threat::Norm;
 
@@ -32,8 +33,12 @@ pub struct DistanceSettings {
     pub seed: u64,
 }
 
-/// W_p between two data sets, with its plan.
-pub fn distance(sets: [WeightedSet; 2], settings: DistanceSettings) -> Result<Report> {
+/// W_p between two data sets, with its plan. `progress` can interrupt it, and `&()` never does.
+pub fn distance(
+    sets: [WeightedSet; 2],
+    settings: DistanceSettings,
+    progress: &dyn Progress,
+) -> Result<Report> {
     let DistanceSettings { norm, order, label_cost, rows: chosen, seed } = settings;
     let [a, b] = sets.map(|set| set.data);
     let rows = [chosen.choose(a.rows(), seed)?, chosen.choose(b.rows(), seed.wrapping_add(1))?];
@@ -73,7 +78,8 @@ pub fn distance(sets: [WeightedSet; 2], settings: DistanceSettings) -> Result<Re
         weights: weights[i].as_deref(),
         labels: labels[i].as_deref(),
     });
-    let coupling = wasserstein_distance(first, second, norm, order, label_cost)?;
+    let coupling =
+        couple(first, second, norm, order, label_cost, Clock { progress, deadline: None })?;
 
     let in_files =
         |leg: &Shipment| Shipment { from: rows[0][leg.from], to: rows[1][leg.to], ..*leg };

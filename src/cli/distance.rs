@@ -1,9 +1,10 @@
 //! `riskbound distance`.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
 use super::Memory;
 use super::arguments::Distance;
+use super::progress::Bar;
 use crate::analysis::{DistanceSettings, WeightedSet, distance};
 use crate::data::Dataset;
 use crate::error::{Error, Result};
@@ -45,12 +46,8 @@ impl Sets {
         let set =
             |i: usize| WeightedSet { data: &self.data[i], weights: self.weights[i].as_deref() };
         let (rows, seed) = (reading.rows(), reading.seed);
-        let report =
-            distance([0, 1].map(set), DistanceSettings { norm, order, label_cost, rows, seed })?;
-        // Whoever asked has gone, and may by now have other uses for the files.
-        if stop.load(Ordering::Relaxed) {
-            return Err(Error::Stopped("the run was interrupted".into()));
-        }
+        let settings = DistanceSettings { norm, order, label_cost, rows, seed };
+        let report = distance([0, 1].map(set), settings, &Bar::new(stop))?;
         plan.iter().try_for_each(|path| report.evidence.write_plan(path))?;
         Ok(report)
     }

@@ -71,7 +71,7 @@ impl Job {
     }
 
     /// Does the work and writes the files. Once `stop` is set, an analysis ends soon with wider
-    /// brackets, and a distance fails when it is done.
+    /// brackets, and a distance fails.
     pub fn run(self, stop: &AtomicBool) -> Result<Outcome> {
         let outcome = self.pool.install(|| match self.task {
             Task::Analyse(analyses) => analyses.run(stop),

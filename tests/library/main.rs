@@ -5,6 +5,7 @@ mod comparison;
 mod duals;
 mod fuzz;
 mod in_memory;
+mod interruption;
 mod population;
 mod rational;
 mod stored;

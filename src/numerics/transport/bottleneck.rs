@@ -8,6 +8,8 @@
 use ndarray::ArrayView2;
 
 use super::Flows;
+use crate::clock::Clock;
+use crate::error::Result;
 
 struct Search<'a> {
     lengths: ArrayView2<'a, f64>,
@@ -25,7 +27,8 @@ pub(super) fn solve(
     supply: &[i64],
     demand: &[i64],
     negligible: i64,
-) -> (Flows, f64) {
+    clock: Clock,
+) -> Result<(Flows, f64)> {
     let incoming = vec![Vec::new(); demand.len()];
     let mut search = Search { lengths, incoming, wanted: demand.to_vec(), limit: 0.0, negligible };
     // Every source must reach its nearest sink, and every sink its nearest source.
@@ -40,6 +43,7 @@ pub(super) fn solve(
             && let Some(sent) = search.augment(source, *left)
         {
             *left -= sent;
+            clock.go_on()?;
         }
     }
     // What is left over is rounding, and may go anywhere.
@@ -56,7 +60,7 @@ pub(super) fn solve(
         }
     }
     flows.sort_unstable();
-    (flows, search.limit)
+    Ok((flows, search.limit))
 }
 
 impl Search<'_> {

@@ -5,7 +5,8 @@ use ndarray::{Array2, ArrayView2, ArrayViewMut2, CowArray, Ix2, s};
 use rayon::prelude::*;
 
 use super::Cloud;
-use crate::error::{Result, refuse};
+use crate::clock::Clock;
+use crate::error::{Error, Result, refuse};
 use crate::threat::Norm;
 
 /// ‖a‖² + ‖b‖² − 2a·b loses digits when the result is this much smaller than its terms.
@@ -69,7 +70,7 @@ impl<'a> Ground<'a> {
     }
 
     /// All the distances, with the first set's points as rows.
-    pub fn matrix(&self) -> Array2<f64> {
+    pub fn matrix(&self, clock: Clock) -> Result<Array2<f64>> {
         let (n, m) = (self.points[0].nrows(), self.points[1].nrows());
         let mut matrix = Array2::zeros((n, m));
         let squares = |points: ArrayView2<f64>| {
@@ -79,7 +80,8 @@ impl<'a> Ground<'a> {
         let band = n.div_ceil(rayon::current_num_threads()).min(512);
         let bands =
             matrix.as_slice_mut().expect("a new matrix is row-major").par_chunks_mut(band * m);
-        bands.enumerate().for_each(|(index, entries)| {
+        bands.enumerate().try_for_each(|(index, entries)| {
+            clock.go_on()?;
             let first = index * band;
             let mut out =
                 ArrayViewMut2::from_shape((entries.len() / m, m), entries).expect("whole rows");
@@ -88,6 +90,7 @@ impl<'a> Ground<'a> {
             } else {
                 // A few columns at a time stay in the cache while the rows pass.
                 for columns in (0..m).step_by(32).map(|j| j..m.min(j + 32)) {
+                    clock.go_on()?;
                     for (i, mut row) in (first..).zip(out.rows_mut()) {
                         columns.clone().for_each(|j| row[j] = self.apart(i, j));
                     }
@@ -97,8 +100,9 @@ impl<'a> Ground<'a> {
                 out.indexed_iter_mut()
                     .for_each(|((i, j), d)| *d = self.with_labels(first + i, j, *d));
             }
-        });
-        matrix
+            Ok::<_, Error>(())
+        })?;
+        Ok(matrix)
     }
 
     fn euclidean(&self, first: usize, squares: &[Vec<f64>; 2], out: &mut ArrayViewMut2<f64>) {

@@ -8,6 +8,7 @@ mod tree;
 use ndarray::{Array2, ArrayView2, Axis};
 use rayon::prelude::*;
 
+use crate::clock::Clock;
 use crate::error::{Error, Result, refuse};
 use crate::threat::Norm;
 use costs::Ground;
@@ -129,6 +130,18 @@ pub fn wasserstein_distance(
     order: f64,
     label_cost: Option<f64>,
 ) -> Result<Coupling> {
+    couple(a, b, norm, order, label_cost, Clock::ENDLESS)
+}
+
+/// [`wasserstein_distance`], which fails soon after the clock expires.
+pub(crate) fn couple(
+    a: Cloud,
+    b: Cloud,
+    norm: Norm,
+    order: f64,
+    label_cost: Option<f64>,
+    clock: Clock,
+) -> Result<Coupling> {
     let (n, m) = (a.points.nrows(), b.points.nrows());
     check_size(n, m)?;
     if a.points.is_empty() || b.points.is_empty() || a.points.ncols() != b.points.ncols() {
@@ -138,9 +151,9 @@ pub fn wasserstein_distance(
     let ground = Ground::new(&a, &b, norm, order, label_cost)?;
     let total = (1 << 61) / (n * m) as i64 * (n * m) as i64;
     let (supply, demand) = (a.masses(total)?, b.masses(total)?);
-    let problem = Problem { ground, supply, demand, total };
+    let problem = Problem { ground, supply, demand, total, clock };
     let (flows, lower) =
-        if order.is_finite() { problem.solve(order) } else { problem.bottleneck() };
+        if order.is_finite() { problem.solve(order)? } else { problem.bottleneck()? };
 
     let (mut sent, mut received) = (vec![0; n], vec![0; m]);
     for &(from, to, mass) in &flows {
@@ -166,6 +179,7 @@ struct Problem<'a> {
     supply: Vec<i64>,
     demand: Vec<i64>,
     total: i64,
+    clock: Clock<'a>,
 }
 
 impl Problem<'_> {
@@ -192,13 +206,9 @@ impl Problem<'_> {
     }
 
     /// A plan whose longest leg is shortest, and a length that every plan must reach.
-    fn bottleneck(&self) -> (Flows, f64) {
-        bottleneck::solve(
-            self.ground.matrix().view(),
-            &self.supply,
-            &self.demand,
-            self.negligible(),
-        )
+    fn bottleneck(&self) -> Result<(Flows, f64)> {
+        let lengths = self.ground.matrix(self.clock)?;
+        bottleneck::solve(lengths.view(), &self.supply, &self.demand, self.negligible(), self.clock)
     }
 
     /// Takes the least cost out of each column and then each row, and caps what is left. Returns at
@@ -223,17 +233,19 @@ impl Problem<'_> {
     ///
     /// High powers span more digits than a float has. The costs are therefore measured against a
     /// length near the answer and capped. A cap only lowers costs, so the dual bound stays valid.
-    fn solve(&self, order: f64) -> (Flows, f64) {
-        let mut unit = (order > 8.0).then(|| self.distance(&self.bottleneck().0, f64::INFINITY));
+    fn solve(&self, order: f64) -> Result<(Flows, f64)> {
+        let longest = (order > 8.0).then(|| self.bottleneck()).transpose()?;
+        let mut unit = longest.map(|(flows, _)| self.distance(&flows, f64::INFINITY));
         let (mut cap, mut best) = (1e4, (Vec::new(), 0.0));
         for round in 0..12 {
-            let mut costs = self.ground.matrix();
+            let mut costs = self.ground.matrix(self.clock)?;
             let scale = unit
                 .unwrap_or_else(|| costs.fold(0.0, |a: f64, &b| a.max(b)))
                 .max(f64::MIN_POSITIVE);
             to_powers(&mut costs, scale, order, if round == 0 { cap } else { 1e300 });
             let unavoidable = if round == 0 { 0.0 } else { self.reduce(&mut costs, cap) };
-            let (flows, dual) = simplex::solve(costs.view(), &self.supply, &self.demand);
+            let (flows, dual) =
+                simplex::solve(costs.view(), &self.supply, &self.demand, self.clock)?;
             let lower =
                 scale * ((unavoidable + dual) / self.total as f64).max(0.0).powf(1.0 / order);
             let distance = self.distance(&flows, order);
@@ -245,7 +257,7 @@ impl Problem<'_> {
             }
             if capped { cap *= 100.0 } else { unit = Some(distance) }
         }
-        best
+        Ok(best)
     }
 }
 

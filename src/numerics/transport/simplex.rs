@@ -10,6 +10,8 @@ use rayon::prelude::*;
 
 use super::tree::{Arc, Tree};
 use super::{Flows, apportion};
+use crate::clock::Clock;
+use crate::error::Result;
 use crate::kernel::fold_over;
 use crate::rounding::greatest;
 
@@ -30,6 +32,7 @@ struct Problem<'a> {
     costs: &'a [f64],
     supply: &'a [i64],
     demand: &'a [i64],
+    clock: Clock<'a>,
 }
 
 /// The `count` columns of a row with the lowest `cost − potential` below `limit`, the lowest first.
@@ -77,7 +80,7 @@ impl Problem<'_> {
     }
 
     /// Potentials of the sinks that are about right, from a coarser problem.
-    fn guess(&self) -> Vec<f64> {
+    fn guess(&self) -> Result<Vec<f64>> {
         let (n, m) = (self.supply.len(), self.demand.len());
         let thin = |masses: &[i64]| {
             apportion(
@@ -86,21 +89,20 @@ impl Problem<'_> {
             )
         };
         if n.min(m) < COARSEST {
-            return vec![0.0; m];
+            return Ok(vec![0.0; m]);
         }
         let costs = ArrayView2::from_shape((n, m), self.costs).expect("a cost for each pair");
         let costs: Vec<_> = costs.slice(s![..;THINNING, ..;THINNING]).iter().copied().collect();
-        let coarse =
-            Problem { costs: &costs, supply: &thin(self.supply), demand: &thin(self.demand) }
-                .optimise();
+        let (supply, demand) = (&thin(self.supply), &thin(self.demand));
+        let coarse = Problem { costs: &costs, supply, demand, ..*self }.optimise()?;
         let mut sinks = vec![f64::INFINITY; m];
         for (row, source) in self.costs.chunks(m).step_by(THINNING).zip(coarse.potentials) {
             sinks.iter_mut().zip(row).for_each(|(sink, cost)| *sink = sink.min(cost + source));
         }
-        sinks
+        Ok(sinks)
     }
 
-    fn optimise(&self) -> Tree {
+    fn optimise(&self) -> Result<Tree> {
         let (n, m) = (self.supply.len(), self.demand.len());
         let largest = self.rows().map(|(_, row)| fold_over([row], |[cost]| cost, greatest));
         let detour = largest.reduce(|| f64::MIN_POSITIVE, f64::max);
@@ -109,14 +111,14 @@ impl Problem<'_> {
         // A row has to feed several sinks if there are more of them.
         let spread = m.div_ceil(n);
         let mut arcs =
-            self.promising(&self.guess(), |_| f64::INFINITY, (FIRST_ARCS * spread).min(m));
+            self.promising(&self.guess()?, |_| f64::INFINITY, (FIRST_ARCS * spread).min(m));
         loop {
-            tree.optimise(&arcs, tolerance);
+            tree.optimise(&arcs, tolerance, self.clock)?;
             let (sources, sinks) = tree.potentials[..n + m].split_at(n);
             let mut found =
                 self.promising(sinks, |i| -sources[i] - 8.0 * tolerance, LATER_ARCS * spread);
             if found.is_empty() {
-                return tree;
+                return Ok(tree);
             }
             let keep = FIRST_ARCS * (n + m);
             if arcs.len() > 2 * keep {
@@ -131,10 +133,15 @@ impl Problem<'_> {
 }
 
 /// An optimal plan, and the value of a feasible dual solution, in units of mass times cost.
-pub(super) fn solve(costs: ArrayView2<f64>, supply: &[i64], demand: &[i64]) -> (Flows, f64) {
-    let problem =
-        Problem { costs: costs.as_slice().expect("the matrix is row-major"), supply, demand };
-    let tree = problem.optimise();
+pub(super) fn solve(
+    costs: ArrayView2<f64>,
+    supply: &[i64],
+    demand: &[i64],
+    clock: Clock,
+) -> Result<(Flows, f64)> {
+    let costs = costs.as_slice().expect("the matrix is row-major");
+    let problem = Problem { costs, supply, demand, clock };
+    let tree = problem.optimise()?;
     let (flows, sinks) = (tree.flows(), &tree.potentials[supply.len()..][..demand.len()]);
     // Whatever the sinks' potentials v are, u_i = min_j (cost_ij − v_j) makes them feasible.
     let sinks: Vec<_> =
@@ -142,5 +149,5 @@ pub(super) fn solve(costs: ArrayView2<f64>, supply: &[i64], demand: &[i64]) -> (
     let sources: Vec<_> =
         problem.rows().map(|(_, row)| cheapest(row, &sinks, f64::INFINITY, 1)[0].0).collect();
     let dual = flows.iter().map(|&(i, j, mass)| mass as f64 * (sources[i] + sinks[j])).sum();
-    (flows, dual)
+    Ok((flows, dual))
 }

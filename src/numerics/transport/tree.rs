@@ -1,6 +1,8 @@
 //! The spanning tree of the network simplex method, and its pivots.
 
 use super::Flows;
+use crate::clock::Clock;
+use crate::error::Result;
 
 const NONE: u32 = u32::MAX;
 
@@ -190,7 +192,7 @@ impl Tree {
     }
 
     /// Pivots until no listed arc improves the plan, taking the best of each block of arcs.
-    pub fn optimise(&mut self, arcs: &[Arc], tolerance: f64) {
+    pub fn optimise(&mut self, arcs: &[Arc], tolerance: f64, clock: Clock) -> Result<()> {
         let blocks: Vec<_> = arcs.chunks(arcs.len().isqrt().max(16)).collect();
         let (mut idle, mut pivots) = (0, 0usize);
         for block in blocks.iter().cycle() {
@@ -206,6 +208,7 @@ impl Tree {
                 self.pivot(arc);
                 (idle, pivots) = (0, pivots + 1);
                 if pivots.is_multiple_of(1024) {
+                    clock.go_on()?;
                     self.recompute_potentials();
                 }
             }
@@ -214,5 +217,6 @@ impl Tree {
             }
         }
         self.recompute_potentials();
+        clock.go_on()
     }
 }
