@@ -6,7 +6,7 @@ import json
 import logging
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -113,11 +113,41 @@ def _of_module(name: str, module: Any, shape: tuple[int, ...]) -> Export:
             return func(*args, **kwargs or {})
 
     # Data of the wrong shape fails here in one line, and in the exporter in a hundred.
-    with Listener():
-        scores(np.zeros((1, *shape), np.float32))
     example = torch.zeros(1, *shape, dtype=dtype)
+    with Listener(), torch.no_grad(), _uncompiled():
+        output = frozen(example.clone())
+    if not torch.is_tensor(output):
+        frozen = _unpacked(frozen, output)
     trace = None if called & SILENT_IN_A_TRACE else _traced(frozen, example)
     return Export(name, trace or _compiled(frozen, example), scores)
+
+
+def _unpacked(module: Any, output: Any) -> Any:
+    """The module with only its scores as a result, where it is clear which part they are."""
+    import torch
+
+    key: str | int
+    if isinstance(output, Mapping) and "logits" in output:
+        key = "logits"
+    elif isinstance(output, tuple) and "logits" in (fields := getattr(output, "_fields", ())):
+        key = fields.index("logits")
+    elif isinstance(output, tuple | list) and len(output) == 1:
+        key = 0
+    else:
+        raise TypeError(
+            f"it returns a {type(output).__name__} with no part named logits; "
+            "wrap it in a module that returns only the class scores"
+        )
+
+    class Scores(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.whole = module
+
+        def forward(self, x: Any) -> Any:
+            return self.whole(x)[key]
+
+    return Scores().eval()
 
 
 def _traced(module: Any, example: Any) -> bytes | None:

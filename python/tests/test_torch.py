@@ -1,6 +1,7 @@
 """Modules, tensors and loaders, with PyTorch's own forward pass as the oracle."""
 
 import copy
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -77,6 +78,34 @@ def test_heads_precisions_and_several_models(x):
     assert "<b>" not in both.to_html()
     both.write_json("both.json")
     assert riskbound.Comparison.read_json("both.json").to_dict() == both.to_dict()
+
+
+class Packing(nn.Linear):
+    def forward(self, x):
+        scores = super().forward(x)
+        return self.pack(-scores, scores)
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [
+        lambda other, scores: {"other": other, "logits": scores},
+        namedtuple("Output", "other logits"),
+        lambda _, scores: (scores,),
+    ],
+)
+def test_the_scores_are_found_among_several_results(x, pack):
+    module, x = Packing(36, 3), x.flatten(1)
+    module.pack, scores = pack, nn.Linear.forward(module, x).detach()
+    found = clean_margins(riskbound.risk(module, x, [0] * 30, **THREAT))
+    np.testing.assert_allclose(found, scores[:, 0] - scores[:, 1:].amax(1), atol=1e-6)
+
+
+def test_results_without_names_are_not_guessed_at(x):
+    module = Packing(36, 3)
+    module.pack = lambda *both: both
+    with pytest.raises(riskbound.InputError, match="a tuple .* only the class scores"):
+        riskbound.risk(module, x.flatten(1), [0] * 30, **THREAT)
 
 
 class Unfaithful(nn.Linear):
