@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -72,11 +72,12 @@ class Examples:
         if is_a(x, "torch.utils.data", "DataLoader"):
             x, y = _drain(name, x, y)
         elif hasattr(x, "columns"):
+            names = _names(x)
             if y is None:
-                y = next((c for c in x.columns if str(c).lower() == label_column.lower()), None)
+                y = next((c for c in names if str(c).lower() == label_column.lower()), None)
             label = y if isinstance(y, str) else None
             y = y if label is None else _column(name, x, label)
-            others = [column for column in x.columns if column != label]
+            others = [column for column in names if column != label]
             self.columns = list(features or others)
             self.unused = sorted(set(others) - set(self.columns), key=str)
             x = _matrix(name, x, self.columns)
@@ -89,13 +90,19 @@ def _drain(name: str, loader: Any, y: Any) -> tuple[NDArray[Any], Any]:
     batches = [batch if isinstance(batch, list | tuple) else [batch] for batch in loader]
     if y is not None or {len(batch) for batch in batches} not in ({1}, {2}):
         raise InputError(f"<{name}>: a loader must give batches of x and y, and takes no other y")
+    if isinstance(batches[0][0], Mapping):
+        raise InputError(f"<{name}>: its batches are dicts; give pairs of x and y, or two tensors")
     parts = zip(*batches, strict=True)
     x, *labels = (np.concatenate([array_of(batch, name) for batch in part]) for part in parts)
     return x, labels[0] if labels else None
 
 
+def _names(frame: Any) -> Any:
+    return frame.column_names if is_a(frame, "pyarrow", "Table") else frame.columns
+
+
 def _column(name: str, frame: Any, column: Any) -> Any:
-    if column not in frame.columns:
+    if column not in _names(frame):
         raise InputError(f"<{name}>: it has no column named {column!r}")
     if hasattr(values := frame[column], "columns"):
         raise InputError(f"<{name}>: it has several columns named {column!r}")

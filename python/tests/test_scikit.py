@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import riskbound
 from scipy.sparse import csr_matrix
@@ -85,6 +86,9 @@ def test_columns_are_matched_by_name(wine):
     named = riskbound.bound(model, mixed, **THREAT, domain=box, train_data=mixed[::2]).to_dict()
     assert all(named[key] == straight[key] for key in ("threat", "pointwise", "bounds", "notes"))
     assert riskbound.distance(x, x.iloc[:, ::-1], norm=2).to_dict()["distance"] == 0
+    table = pa.Table.from_pandas(mixed)
+    arrow = riskbound.bound(model, table, **THREAT, domain=box, train_data=table[::2]).to_dict()
+    assert all(arrow[key] == straight[key] for key in ("pointwise", "bounds"))
 
 
 def test_a_file_and_a_frame_are_matched_with_an_exported_model_by_name(wine):

@@ -170,3 +170,5 @@ def test_a_loader_that_shuffles_keeps_examples_with_their_labels(digits):
     assert sorted(clean_margins(shuffled)) == sorted(clean_margins(straight))
     with pytest.raises(riskbound.InputError, match="takes no other y"):
         riskbound.risk(model, loader, y, **THREAT)
+    with pytest.raises(riskbound.InputError, match="batches are dicts"):
+        riskbound.risk(model, DataLoader([{"image": x[0], "label": y[0]}]), **THREAT)
