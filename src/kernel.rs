@@ -222,7 +222,8 @@ impl<T: Real, const KIND: u8> WithSimd for Job<'_, T, KIND> {
                 * if many_registers {
                     self.strip::<S, 6, 4>(simd, lane) / 2
                 } else {
-                    self.strip::<S, 6, 2>(simd, lane) / 2
+                    // The mask for absolute values takes a register, so a sixth row would spill.
+                    self.strip::<S, 5, 2>(simd, lane) / 2
                 };
         }
         while KIND != TWIN && lane < lanes {
