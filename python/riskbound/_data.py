@@ -72,15 +72,15 @@ class Examples:
         if is_a(x, "torch.utils.data", "DataLoader"):
             x, y = _drain(name, x, y)
         elif hasattr(x, "columns"):
-            names = _names(x)
+            names = x.column_names if is_a(x, "pyarrow", "Table") else x.columns
             if y is None:
                 y = next((c for c in names if str(c).lower() == label_column.lower()), None)
             label = y if isinstance(y, str) else None
-            y = y if label is None else _column(name, x, label)
+            y = y if label is None else _column(name, x, names, label)
             others = [column for column in names if column != label]
             self.columns = list(features or others)
             self.unused = sorted(set(others) - set(self.columns), key=str)
-            x = _matrix(name, x, self.columns)
+            x = _matrix(name, x, names, self.columns)
         self.x = x if is_file(x) else array_of(x, name)
         self.y = y
 
@@ -97,22 +97,18 @@ def _drain(name: str, loader: Any, y: Any) -> tuple[NDArray[Any], Any]:
     return x, labels[0] if labels else None
 
 
-def _names(frame: Any) -> Any:
-    return frame.column_names if is_a(frame, "pyarrow", "Table") else frame.columns
-
-
-def _column(name: str, frame: Any, column: Any) -> Any:
-    if column not in _names(frame):
+def _column(name: str, frame: Any, names: Any, column: Any) -> Any:
+    if column not in names:
         raise InputError(f"<{name}>: it has no column named {column!r}")
     if hasattr(values := frame[column], "columns"):
         raise InputError(f"<{name}>: it has several columns named {column!r}")
     return values
 
 
-def _matrix(name: str, frame: Any, columns: Sequence[Any]) -> NDArray[np.float64]:
+def _matrix(name: str, frame: Any, names: Any, columns: Sequence[Any]) -> NDArray[np.float64]:
     matrix = np.empty((len(frame), len(columns)), order="F")
     for place, column in enumerate(columns):
-        values = _column(name, frame, column)
+        values = _column(name, frame, names, column)
         try:
             matrix[:, place] = np.asarray(values, np.float64)
         except (TypeError, ValueError) as cause:
